@@ -1,0 +1,24 @@
+option(JOBSHELL_WERROR "Treat compiler warnings as errors" OFF)
+set(JOBSHELL_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    -ffunction-sections -fdata-sections $<$<BOOL:${JOBSHELL_WERROR}>:-Werror>)
+add_link_options(LINKER:--as-needed LINKER:--gc-sections)
+
+# Link this to have a target built with the chosen sanitizers. Code that is loaded into users'
+# programs leaves it out, since a sanitizer's runtime must come first in a process.
+add_library(jobshell_sanitizers INTERFACE)
+if(JOBSHELL_SANITIZE)
+    target_compile_options(jobshell_sanitizers INTERFACE -fsanitize=${JOBSHELL_SANITIZE}
+                           -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    target_link_options(jobshell_sanitizers INTERFACE -fsanitize=${JOBSHELL_SANITIZE})
+endif()

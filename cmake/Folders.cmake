@@ -1,0 +1,22 @@
+# The build tree has the shape of an installed one, so jobshell finds its files the same way in both.
+set(JOBSHELL_PRIVATE_DIR lib/jobshell)
+set(JOBSHELL_BUILD_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
+set(JOBSHELL_BUILD_PRIVATE_DIR ${PROJECT_BINARY_DIR}/${JOBSHELL_PRIVATE_DIR})
+
+# Makes the current folder a static library of all its sources but those that match EXCLUDE.
+# Its headers are reached through a link of their own, so only a target that links the library
+# can include them: that is what keeps the folders' dependencies pointing one way.
+function(jobshell_folder target)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" EXCLUDE "")
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+    if(arg_EXCLUDE)
+        list(FILTER sources EXCLUDE REGEX ${arg_EXCLUDE})
+    endif()
+    add_library(${target} STATIC ${sources})
+    get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+    set(headers ${PROJECT_BINARY_DIR}/include/${target})
+    file(MAKE_DIRECTORY ${headers})
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${headers}/${folder} SYMBOLIC)
+    target_include_directories(${target} PUBLIC ${headers})
+    target_link_libraries(${target} PUBLIC jobshell_sanitizers)
+endfunction()

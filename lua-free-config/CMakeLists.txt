@@ -1,0 +1,3 @@
+jobshell_folder(jobshell_config)
+target_include_directories(jobshell_config SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
+target_link_libraries(jobshell_config PUBLIC jobshell_support)

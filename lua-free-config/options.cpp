@@ -1,0 +1,1 @@
+#include "lua-free-config/options.hpp"

@@ -1,0 +1,2 @@
+jobshell_folder(jobshell_personalities)
+target_link_libraries(jobshell_personalities PUBLIC jobshell_config PRIVATE PkgConfig::ELF)

@@ -1,0 +1,1 @@
+#include "personalities/edits.hpp"

@@ -1,0 +1,11 @@
+jobshell_folder(jobshell_shell EXCLUDE "^main.cpp$")
+target_link_libraries(jobshell_shell
+    PUBLIC jobshell_personalities jobshell_pmix_server PkgConfig::HWLOC PkgConfig::SODIUM
+           nlohmann_json::nlohmann_json)
+set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS
+    "VERSION=\"${PROJECT_VERSION}\";PRIVATE_DIR=\"${JOBSHELL_PRIVATE_DIR}\";OPENPMIX_LIBRARY=\"${JOBSHELL_OPENPMIX_LIBRARY}\"")
+
+add_executable(jobshell main.cpp)
+target_link_libraries(jobshell PRIVATE jobshell_shell)
+set_target_properties(jobshell PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JOBSHELL_BUILD_BIN_DIR})
+install(TARGETS jobshell DESTINATION bin)

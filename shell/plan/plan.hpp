@@ -1,0 +1,79 @@
+#pragma once
+
+#include "personalities/edits.hpp"
+#include "support/environment.hpp"
+#include "support/rank_set.hpp"
+#include "support/text.hpp"
+
+namespace jobshell {
+
+struct App {
+    std::vector<std::string> argv; // argv[0] as typed; each node looks it up for itself
+    std::string directory;         // absolute
+    Rank first_rank = 0;
+    uint32_t tasks = 0;
+    std::vector<Edit> edits; // in the order in which they apply
+    std::vector<Limit> limits;
+
+    RankSet ranks() const { return RankSet::range(first_rank, tasks); }
+    static auto fields(auto& self) {
+        return std::tie(self.argv, self.directory, self.first_rank, self.tasks, self.edits,
+                        self.limits);
+    }
+};
+
+struct Stdio {
+    bool label = false;
+    std::string output_template; // absolute; empty for jobshell's own stream
+    std::string error_template;
+    RankSet stdin_ranks;
+
+    static auto fields(auto& self) {
+        return std::tie(self.label, self.output_template, self.error_template, self.stdin_ranks);
+    }
+};
+
+struct Timeouts {
+    std::optional<Duration> job;
+    std::optional<Duration> fence_warn;
+    std::optional<Duration> fence;
+    Duration kill{};
+    Duration connect{};
+    std::optional<Duration> link;
+
+    static auto fields(auto& self) {
+        return std::tie(self.job, self.fence_warn, self.fence, self.kill, self.connect, self.link);
+    }
+};
+
+// All that the shells need to run a job. It is sent down the tree as it is.
+struct Plan {
+    std::string job_id; // decimal digits; public, as it shows in file names
+    Environment inherited;
+    std::vector<App> apps;
+
+    std::vector<std::string> hosts;  // by node id; distinct, and each has at least one rank
+    std::optional<NodeId> root_node; // the node whose tasks the root shell runs itself
+    Layout layout;
+    uint32_t tree_fanout = 0;
+
+    FrontEnds front_ends;
+    bool trace_pmix = false;
+    Stdio stdio;
+    Timeouts timeouts;
+    bool keep_going = false;
+
+    uint32_t app_of(Rank rank) const {
+        uint32_t app = 0;
+        while (rank >= apps.at(app).first_rank + apps[app].tasks)
+            ++app;
+        return app;
+    }
+    static auto fields(auto& self) {
+        return std::tie(self.job_id, self.inherited, self.apps, self.hosts, self.root_node,
+                        self.layout, self.tree_fanout, self.front_ends, self.trace_pmix, self.stdio,
+                        self.timeouts, self.keep_going);
+    }
+};
+
+} // namespace jobshell

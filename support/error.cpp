@@ -1,0 +1,39 @@
+#include "support/error.hpp"
+
+#include <sys/resource.h>
+
+#include <system_error>
+
+namespace jobshell {
+namespace {
+
+std::string limit_text(const char* name, decltype(RLIMIT_AS) resource) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    const bool unlimited = limit.rlim_cur == RLIM_INFINITY;
+    return std::string(name) + " is " + (unlimited ? "unlimited" : std::to_string(limit.rlim_cur));
+}
+
+std::string limit_behind(int error) {
+    switch (error) {
+    case EMFILE:
+        return " (the limit on open files, " + limit_text("ulimit -n,", RLIMIT_NOFILE) + ")";
+    case EAGAIN:
+        return " (the limit on processes, " + limit_text("ulimit -u,", RLIMIT_NPROC) +
+               "; a cgroup's pids.max also counts)";
+    case ENOMEM:
+        return " (the limit on memory, " + limit_text("ulimit -v,", RLIMIT_AS) + ")";
+    case EFBIG:
+        return " (the limit on file size, " + limit_text("ulimit -f,", RLIMIT_FSIZE) + ")";
+    default:
+        return "";
+    }
+}
+
+} // namespace
+
+Error system_error(const std::string& what, int error) {
+    return Error(what + ": " + std::generic_category().message(error) + limit_behind(error));
+}
+
+} // namespace jobshell

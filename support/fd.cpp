@@ -1,0 +1,53 @@
+#include "support/fd.hpp"
+
+#include "support/error.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+
+#include <array>
+
+namespace jobshell {
+
+Pipe make_pipe() {
+    std::array<int, 2> ends{};
+    checked(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
+    return {Fd(ends[0]), Fd(ends[1])};
+}
+
+void make_non_blocking(int fd) {
+    checked(fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK), "cannot set up a descriptor");
+}
+
+int write_all(int fd, std::string_view bytes) {
+    while (!bytes.empty()) {
+        const ssize_t written = write(fd, bytes.data(), bytes.size());
+        if (written >= 0) {
+            bytes.remove_prefix(written);
+        } else if (errno == EAGAIN) { // the caller may have handed us a non-blocking descriptor
+            pollfd writable{fd, POLLOUT, 0};
+            poll(&writable, 1, -1);
+        } else if (errno != EINTR) {
+            return errno;
+        }
+    }
+    return 0;
+}
+
+std::string read_file(const std::string& path, size_t limit) {
+    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file)
+        throw system_error("cannot read " + path);
+    std::string text;
+    std::array<char, 16384> block;
+    while (const ssize_t count = read(file.get(), block.data(), block.size())) {
+        if (count < 0)
+            throw system_error("cannot read " + path);
+        text.append(block.data(), count);
+        if (text.size() > limit)
+            throw Error(path + " is larger than the limit of " + std::to_string(limit) + " bytes");
+    }
+    return text;
+}
+
+} // namespace jobshell

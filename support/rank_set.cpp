@@ -1,0 +1,74 @@
+#include "support/rank_set.hpp"
+
+#include <algorithm>
+
+namespace jobshell {
+
+RankSet::RankSet(std::vector<Rank> ranks) {
+    std::sort(ranks.begin(), ranks.end());
+    for (const Rank rank : ranks) {
+        if (ranges_.empty() || rank > ranges_.back().end)
+            ranges_.push_back({rank, rank});
+        ranges_.back().end = rank + 1;
+    }
+}
+
+RankSet RankSet::range(Rank first, uint32_t count) {
+    RankSet set;
+    if (count > 0)
+        set.ranges_.push_back({first, first + count});
+    return set;
+}
+
+uint32_t RankSet::size() const {
+    uint32_t count = 0;
+    for (const Range& range : ranges_)
+        count += range.end - range.first;
+    return count;
+}
+
+bool RankSet::contains(Rank rank) const {
+    const auto found = std::partition_point(ranges_.begin(), ranges_.end(),
+                                            [&](const Range& range) { return range.end <= rank; });
+    return found != ranges_.end() && found->first <= rank;
+}
+
+std::vector<Rank> RankSet::list() const {
+    std::vector<Rank> ranks;
+    for (const Range& range : ranges_)
+        for (Rank rank = range.first; rank < range.end; ++rank)
+            ranks.push_back(rank);
+    return ranks;
+}
+
+bool RankSet::valid_for(uint32_t job_size) const {
+    Rank lowest = 0;
+    for (const Range& range : ranges_) {
+        if (range.first < lowest || range.end <= range.first || range.end > job_size)
+            return false;
+        lowest = range.end + 1;
+    }
+    return !empty();
+}
+
+std::string RankSet::text() const {
+    std::string text;
+    for (const Range& range : ranges_) {
+        text.append(text.empty() ? "" : ",").append(std::to_string(range.first));
+        if (range.end - range.first > 1)
+            text.append("-").append(std::to_string(range.end - 1));
+    }
+    return text;
+}
+
+std::string RankSet::phrase() const {
+    constexpr size_t most_ranges = 12;
+    RankSet shown = *this;
+    shown.ranges_.resize(std::min(ranges_.size(), most_ranges));
+    std::string words = (size() == 1 ? "rank " : "ranks ") + shown.text();
+    if (shown != *this)
+        words += " and " + std::to_string(size() - shown.size()) + " more";
+    return words;
+}
+
+} // namespace jobshell

@@ -1,0 +1,115 @@
+#include "support/text.hpp"
+
+#include "support/error.hpp"
+
+#include <sys/random.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <numeric>
+
+namespace jobshell {
+namespace {
+
+constexpr std::string_view hex_digits = "0123456789abcdef";
+
+struct Unit {
+    std::string_view suffix;
+    int64_t milliseconds;
+};
+constexpr std::array<Unit, 5> units{
+    {{"h", 3'600'000}, {"m", 60'000}, {"s", 1000}, {"ms", 1}, {"", 1000}}};
+
+size_t edit_distance(std::string_view from, std::string_view to) {
+    std::vector<size_t> row(to.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (const char letter : from) {
+        size_t diagonal = row[0]++;
+        for (size_t column = 1; column < row.size(); ++column) {
+            const size_t replaced = diagonal + (letter == to[column - 1] ? 0 : 1);
+            diagonal = row[column];
+            row[column] = std::min({replaced, row[column] + 1, row[column - 1] + 1});
+        }
+    }
+    return row.back();
+}
+
+} // namespace
+
+std::vector<std::string> split(std::string_view text, char separator) {
+    std::vector<std::string> parts;
+    for (size_t start = 0; !text.empty() && start <= text.size();) {
+        const size_t end = std::min(text.find(separator, start), text.size());
+        parts.emplace_back(text.substr(start, end - start));
+        start = end + 1;
+    }
+    return parts;
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+    std::string text;
+    for (const std::string& part : parts)
+        text.append(&part == parts.data() ? "" : separator).append(part);
+    return text;
+}
+
+std::optional<uint64_t> parse_unsigned(std::string_view text) {
+    uint64_t number = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+    return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+std::optional<Duration> parse_duration(std::string_view text) {
+    constexpr double ten_years = 3.2e11;
+    double number = 0;
+    const auto [end, error] =
+        std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
+    const std::string_view suffix(end, text.end());
+    for (const Unit& unit : units) {
+        const double milliseconds = std::round(number * static_cast<double>(unit.milliseconds));
+        if (error == std::errc() && suffix == unit.suffix && milliseconds >= 1 &&
+            milliseconds < ten_years)
+            return Duration(static_cast<int64_t>(milliseconds));
+    }
+    return std::nullopt;
+}
+
+std::string duration_text(Duration duration) {
+    const int64_t milliseconds = duration.count();
+    const Unit& unit = *std::find_if(units.begin(), units.end(), [&](const Unit& candidate) {
+        return milliseconds % candidate.milliseconds == 0;
+    });
+    return std::to_string(milliseconds / unit.milliseconds).append(unit.suffix);
+}
+
+std::string nearest(std::string_view word, const std::vector<std::string>& candidates) {
+    const auto best = std::min_element(candidates.begin(), candidates.end(),
+                                       [&](const std::string& a, const std::string& b) {
+                                           return edit_distance(word, a) < edit_distance(word, b);
+                                       });
+    return best == candidates.end() ? "" : *best;
+}
+
+std::string printable(std::string_view text, size_t limit) {
+    std::string shown;
+    for (const char letter : text.substr(0, limit)) {
+        const auto byte = static_cast<unsigned char>(letter);
+        if (byte < 0x20 || byte == 0x7f)
+            shown += {'\\', 'x', hex_digits[byte >> 4], hex_digits[byte & 15]};
+        else
+            shown += letter;
+    }
+    return text.size() > limit ? shown + "..." : shown;
+}
+
+std::string random_hex(size_t digits) {
+    std::string text(digits, '\0');
+    checked(getrandom(text.data(), digits, 0), "cannot get random bytes");
+    for (char& digit : text)
+        digit = hex_digits[digit & 15];
+    return text;
+}
+
+} // namespace jobshell

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace jobshell {
+
+using Duration = std::chrono::milliseconds;
+
+// Keeps empty parts; empty text has no parts.
+std::vector<std::string> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+// Decimal digits and nothing else.
+std::optional<uint64_t> parse_unsigned(std::string_view text);
+
+// "90", "90s", "250ms", "5m" or "1.5h"; more than zero.
+std::optional<Duration> parse_duration(std::string_view text);
+std::string duration_text(Duration duration);
+
+// The candidate with the fewest edits from `word`; empty if there are no candidates.
+std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
+
+// Text from a task or a peer, cut to `limit` bytes, with control characters escaped.
+std::string printable(std::string_view text, size_t limit = 200);
+
+// From the kernel's generator, so fit for secrets.
+std::string random_hex(size_t digits);
+
+} // namespace jobshell
