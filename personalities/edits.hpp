@@ -1,8 +1,12 @@
 #pragma once
 
+#include "lua-free-config/templates.hpp"
+#include "support/environment.hpp"
+
 #include <cstdint>
 #include <string>
 #include <tuple>
+#include <vector>
 
 namespace jobshell {
 
@@ -20,10 +24,32 @@ struct Edit {
     std::string value;
     std::string origin;     // who asked for it, as --dry-run shows it
     bool templated = false; // {{rank}} and its kin in `value` are filled in for each task
+    bool built_in = false;  // so are the facts that only built-in personalities may use
 
     static auto fields(auto& self) {
-        return std::tie(self.action, self.name, self.value, self.origin, self.templated);
+        return std::tie(self.action, self.name, self.value, self.origin, self.templated,
+                        self.built_in);
     }
+};
+
+// Applies the edits in order, but prepends last; a later prepend lands in front of an earlier one.
+Environment apply_edits(Environment environment, const std::vector<Edit>& edits,
+                        const TaskFacts& task);
+
+// apply_edits for many tasks of one app: what all of them share is worked out once.
+class AppEnvironment {
+public:
+    AppEnvironment(const Environment& inherited, const std::vector<Edit>& edits);
+
+    // One task's NAME=VALUE strings. `rank_variables` win over every edit.
+    std::vector<std::string> assignments(const TaskFacts& task,
+                                         const Environment& rank_variables) const;
+    std::optional<std::string> lookup(const TaskFacts& task, std::string_view name) const;
+
+private:
+    Environment shared_;
+    Environment varying_; // the inherited values of the variables that differ between tasks
+    std::vector<Edit> varying_edits_;
 };
 
 // A soft resource limit for tasks. It is capped at the node's hard limit.

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "lua-free-config/options.hpp"
+#include "support/environment.hpp"
+
+namespace jobshell {
+
+// A [personality.NAME] table. Under a built-in personality's name, it adds to that one.
+struct SitePersonality {
+    struct Variable {
+        enum class Action { unset, set, set_default, prepend };
+        Action action;
+        std::string name; // a glob for `unset`
+        std::string value;
+        std::string place; // FILE:LINE
+    };
+    struct Rlimit {
+        int resource; // RLIMIT_*
+        uint64_t soft;
+        std::string place;
+    };
+
+    std::string name;
+    std::string extends;
+    std::string extends_place;
+    std::vector<std::string> detect; // globs over the names of a program's libraries
+    std::vector<Variable> variables; // in the order in which they apply
+    std::vector<Rlimit> rlimits;
+};
+
+struct Config {
+    Options options;
+    std::vector<SitePersonality> personalities; // distinct names; every `extends` is sound
+    std::vector<std::string> files;             // those that were read, in order
+};
+
+// Reads the site's file, then the user's, then `stated_file` or else $JOBSHELL_CONFIG, each with
+// the personalities/*.toml beside it. Only the last must exist. Errors name file and line.
+Config load_config(const std::string& site_file, const Environment& environment,
+                   const std::optional<std::string>& stated_file);
+
+// "spectrum", "openmpi" and the rest, without "auto".
+std::vector<std::string> built_in_personality_names();
+
+// All that `-o mpi=` takes.
+std::vector<std::string> mpi_choices(const Config& config);
+
+} // namespace jobshell

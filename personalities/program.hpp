@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace jobshell {
+
+// The absolute path that execvp would run for `name`, given the task's PATH and its (absolute)
+// working directory. As with mpirun, that directory is tried after PATH. Throws an Error with
+// status 126 or 127.
+std::string find_program(const std::string& name, const std::optional<std::string>& path,
+                         const std::string& directory);
+
+} // namespace jobshell
