@@ -1,6 +1,7 @@
 #pragma once
 
 #include "personalities/edits.hpp"
+#include "shell/placement/request.hpp"
 #include "support/environment.hpp"
 #include "support/rank_set.hpp"
 #include "support/text.hpp"
@@ -14,11 +15,13 @@ struct App {
     uint32_t tasks = 0;
     std::vector<Edit> edits; // in the order in which they apply
     std::vector<Limit> limits;
+    uint32_t cores_per_task = 0; // 0 if not asked for
+    uint32_t gpus_per_task = 0;
 
     RankSet ranks() const { return RankSet::range(first_rank, tasks); }
     static auto fields(auto& self) {
         return std::tie(self.argv, self.directory, self.first_rank, self.tasks, self.edits,
-                        self.limits);
+                        self.limits, self.cores_per_task, self.gpus_per_task);
     }
 };
 
@@ -46,6 +49,23 @@ struct Timeouts {
     }
 };
 
+// What was chosen and why, for -v and --dry-run. It stays with the root.
+struct Explanation {
+    struct ForApp {
+        std::string program; // as found on this machine; empty if it is not here
+        std::string personality;
+        std::string reason;
+        std::string mpi_library; // empty if none is known
+        std::string mpi_library_rule;
+    };
+
+    std::string hosts_origin;
+    std::string front_ends_reason;
+    std::vector<ForApp> apps;
+    std::vector<std::string> notes;
+    std::vector<std::string> warnings; // shown even without -v
+};
+
 // All that the shells need to run a job. It is sent down the tree as it is.
 struct Plan {
     std::string job_id; // decimal digits; public, as it shows in file names
@@ -55,6 +75,9 @@ struct Plan {
     std::vector<std::string> hosts;  // by node id; distinct, and each has at least one rank
     std::optional<NodeId> root_node; // the node whose tasks the root shell runs itself
     Layout layout;
+    PlacementRequest placement;
+    std::string launcher; // starts the other nodes' shells; "join" or "local" if nothing has to
+    std::string iface;    // empty to find one
     uint32_t tree_fanout = 0;
 
     FrontEnds front_ends;
@@ -62,6 +85,11 @@ struct Plan {
     Stdio stdio;
     Timeouts timeouts;
     bool keep_going = false;
+
+    // Only the root needs these, so they are not sent. The paths are absolute, or empty for none.
+    std::string report_file;
+    std::string trace_file;
+    Explanation explanation;
 
     uint32_t app_of(Rank rank) const {
         uint32_t app = 0;
@@ -71,8 +99,9 @@ struct Plan {
     }
     static auto fields(auto& self) {
         return std::tie(self.job_id, self.inherited, self.apps, self.hosts, self.root_node,
-                        self.layout, self.tree_fanout, self.front_ends, self.trace_pmix, self.stdio,
-                        self.timeouts, self.keep_going);
+                        self.layout, self.placement, self.launcher, self.iface, self.tree_fanout,
+                        self.front_ends, self.trace_pmix, self.stdio, self.timeouts,
+                        self.keep_going);
     }
 };
 

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+struct hwloc_topology;
+
+namespace jobshell {
+
+// The whole machine as hwloc sees it, or the one that HWLOC_XMLFILE or HWLOC_SYNTHETIC describes.
+// It is loaded on first use. Loading changes the environment for a moment, so no other thread may
+// be reading that.
+class Topology {
+public:
+    explicit Topology(bool with_io_devices) : with_io_devices_(with_io_devices) {}
+
+    hwloc_topology* get();
+    std::string xml(); // in hwloc 2's format
+
+private:
+    struct Destroy {
+        void operator()(hwloc_topology* topology) const;
+    };
+
+    bool with_io_devices_;
+    std::unique_ptr<hwloc_topology, Destroy> topology_;
+};
+
+// How many CPUs this process may run on. It needs no topology.
+uint32_t usable_cpu_count();
+
+} // namespace jobshell
