@@ -1,0 +1,48 @@
+# Registers one file of end-to-end cases with CTest, as up to four tests. Three tags decide which:
+#
+#   [cluster]   runs only on the head node of tests/cluster/run   test cluster.FILE, label cluster
+#   [anywhere]  runs both there and on this machine alone
+#   [mpi]       is slow because it runs many MPI jobs             test *.FILE.mpi, label mpi
+#
+# Every one of these tests has the label e2e.
+function(add_e2e_suites source)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+    cmake_path(GET source STEM stem)
+    string(REGEX REPLACE "_test$" "" name ${stem})
+    file(READ ${source} text)
+    string(REPLACE ";" "" text "${text}")
+    string(REGEX MATCHALL "\nTEST_CASE[^{]*{" cases "${text}")
+
+    set(suites "")
+    foreach(case IN LISTS cases)
+        set(suffix "")
+        if(case MATCHES "\\[mpi\\]")
+            set(suffix .mpi)
+        endif()
+        if(case MATCHES "\\[(cluster|anywhere)\\]")
+            list(APPEND suites cluster.${name}${suffix})
+        endif()
+        if(NOT case MATCHES "\\[cluster\\]")
+            list(APPEND suites e2e.${name}${suffix})
+        endif()
+    endforeach()
+    list(REMOVE_DUPLICATES suites)
+
+    foreach(suite IN LISTS suites)
+        set(labels e2e)
+        set(filter "[#${stem}]~[mpi]")
+        if(suite MATCHES "^[^.]+\\.[^.]+\\.mpi$")
+            list(APPEND labels mpi)
+            set(filter "[#${stem}][mpi]")
+        endif()
+        set(run $<TARGET_FILE:e2e_tests> --filenames-as-tags)
+        if(suite MATCHES "^cluster")
+            list(APPEND labels cluster)
+            add_test(NAME ${suite} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cluster/run 4 ${run}
+                                           "${filter}[cluster],${filter}[anywhere]")
+        else()
+            add_test(NAME ${suite} COMMAND ${run} "${filter}~[cluster]")
+        endif()
+        set_tests_properties(${suite} PROPERTIES LABELS "${labels}" TIMEOUT 900)
+    endforeach()
+endfunction()

@@ -1,0 +1,51 @@
+#include "harness/programs.hpp"
+
+#include <stdexcept>
+
+namespace jobshell::test {
+namespace {
+
+Mpi from_conda(const std::string& name, Mpi::Family family) {
+    const std::string prefix = PEERS_DIR "/" + name;
+    return {name, family, prefix, prefix + "/bin/mpiexec"};
+}
+
+} // namespace
+
+std::string build_dir() {
+    return BUILD_DIR;
+}
+
+std::string jobshell_path() {
+    return BUILD_DIR "/bin/jobshell";
+}
+
+std::string program(std::string_view name) {
+    return PROGRAMS_DIR "/" + std::string(name);
+}
+
+std::string Mpi::program(std::string_view base) const {
+    return test::program(base) + "." + name;
+}
+
+const std::vector<Mpi>& all_mpis() {
+    static const std::vector<Mpi> table{
+        from_conda("ompi3.1", Mpi::Family::open_mpi),
+        from_conda("ompi4.0", Mpi::Family::open_mpi),
+        {"ompi4.1", Mpi::Family::open_mpi, "/usr", "/usr/bin/mpirun.openmpi"},
+        from_conda("ompi5", Mpi::Family::open_mpi),
+        {"mpich4", Mpi::Family::mpich, "/usr", "/usr/bin/mpiexec.mpich"},
+        from_conda("mpich5", Mpi::Family::mpich),
+        from_conda("impi", Mpi::Family::mpich),
+    };
+    return table;
+}
+
+Mpi mpi(std::string_view name) {
+    for (const Mpi& entry : all_mpis())
+        if (entry.name == name)
+            return entry;
+    throw std::invalid_argument("no such MPI: " + std::string(name));
+}
+
+} // namespace jobshell::test

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace jobshell::test {
+
+std::string build_dir();
+std::string jobshell_path();
+
+// The path of a program made by add_test_program().
+std::string program(std::string_view name);
+
+struct Mpi {
+    enum class Family { open_mpi, mpich };
+
+    std::string name; // ompi3.1, ompi4.0, ompi4.1, ompi5, mpich4, mpich5 or impi
+    Family family;
+    std::string prefix;   // has bin and lib
+    std::string launcher; // its own mpirun or mpiexec
+
+    // The path of this MPI's build of a program made by add_mpi_program().
+    std::string program(std::string_view base = "mpi_probe") const;
+};
+
+const std::vector<Mpi>& all_mpis();
+Mpi mpi(std::string_view name);
+
+} // namespace jobshell::test

@@ -1,0 +1,1 @@
+add_mpi_program(mpi_probe mpi_probe.c)
