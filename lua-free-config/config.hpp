@@ -45,4 +45,13 @@ std::vector<std::string> built_in_personality_names();
 // All that `-o mpi=` takes.
 std::vector<std::string> mpi_choices(const Config& config);
 
+// Throws unless `-o mpi=` names one of them.
+void check_mpi_choice(const Config& config);
+
+// The site's tables that make up personality `name`, the most basic first. If it extends a built-in
+// personality, the first of them says so; the table that adds to that one is left out.
+std::vector<const SitePersonality*> lineage(const Config& config, std::string_view name);
+
+const SitePersonality* find_site_personality(const Config& config, std::string_view name);
+
 } // namespace jobshell

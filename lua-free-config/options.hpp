@@ -33,6 +33,7 @@ struct Options {
     SpectrumTransport spectrum_transport = SpectrumTransport::automatic;
     std::string spectrum_pami_dir = "pami_port";
     bool spectrum_gpu = false;
+    bool spectrum_gpu_hook = true;
 
     std::string mpitrampoline_lib;
     std::string mpitrampoline_path; // colon-separated
@@ -51,6 +52,9 @@ struct OptionKey {
 
 std::vector<OptionKey> option_keys();
 bool is_option_key(std::string_view name);
+
+// Throws for an unknown key, naming the nearest one.
+OptionKey option_key(std::string_view name);
 
 // Takes "KEY=VALUE", or "KEY" to turn something on. A wrong key or value throws an Error that
 // names the nearest right one. Only choose() can judge `mpi`, since sites add names.

@@ -26,7 +26,7 @@ struct TaskFacts {
 // stays as it is.
 std::string fill_template(std::string_view text, const TaskFacts& task);
 
-// Also fills in {{local_size}}, {{tmpdir}}, {{shmdir}} and {{oversubscribed}} (1 or 0).
+// Also fills in {{local_size}}, {{tmpdir}}, {{shmdir}} and {{oversubscribed}} (1, or nothing).
 std::string fill_built_in_template(std::string_view text, const TaskFacts& task);
 
 } // namespace jobshell

@@ -1,0 +1,147 @@
+#include "lua-free-config/config.hpp"
+
+#include "lua-free-config/config_file.hpp"
+#include "support/error.hpp"
+#include "support/fd.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+namespace jobshell {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool contains(const std::vector<std::string>& names, std::string_view name) {
+    return std::ranges::find(names, name) != names.end();
+}
+
+bool is_present(const fs::path& file) {
+    std::error_code unreachable; // such as another user's home, under sudo
+    return fs::exists(file, unreachable);
+}
+
+// The XDG specification says to ignore a relative path.
+std::optional<fs::path> user_file(const Environment& environment) {
+    const fs::path config_home = lookup(environment, "XDG_CONFIG_HOME").value_or("");
+    const fs::path home = lookup(environment, "HOME").value_or("");
+    if (!config_home.is_absolute() && !home.is_absolute())
+        return std::nullopt;
+    return (config_home.is_absolute() ? config_home : home / ".config") / "jobshell/config.toml";
+}
+
+void add_layer(std::vector<std::string>& files, const fs::path& file, bool required) {
+    std::vector<std::string> layer;
+    std::error_code absent;
+    for (const auto& entry : fs::directory_iterator(file.parent_path() / "personalities", absent))
+        if (entry.path().extension() == ".toml" && entry.path().filename().native()[0] != '.')
+            layer.push_back(entry.path());
+    std::ranges::sort(layer);
+    if (required || is_present(file))
+        layer.push_back(file);
+
+    // A file that is in two layers counts once, in the later.
+    for (std::string& added : layer) {
+        std::erase_if(
+            files, [&](const std::string& known) { return fs::equivalent(known, added, absent); });
+        files.push_back(std::move(added));
+    }
+}
+
+Error unknown_personality(const std::string& name, const std::vector<std::string>& names) {
+    const std::string shown = printable(name);
+    return Error(
+        fmt::format("unknown personality '{}'; did you mean '{}'?", shown, nearest(shown, names)));
+}
+
+void check_extends(const Config& config, const SitePersonality& personality) {
+    if (personality.extends_place.empty())
+        return;
+    try {
+        if (contains(built_in_personality_names(), personality.name))
+            throw Error(fmt::format("'{}' is built in, so it can be added to but cannot extend "
+                                    "another; give yours a new name",
+                                    personality.name));
+        std::vector<std::string> names = mpi_choices(config);
+        std::erase(names, "auto");
+        if (!contains(names, personality.extends))
+            throw unknown_personality(personality.extends, names);
+    } catch (const Error& error) {
+        throw Error(personality.extends_place + ": " + error.what());
+    }
+    lineage(config, personality.name);
+}
+
+} // namespace
+
+std::vector<std::string> built_in_personality_names() {
+    std::vector<std::string> names = split(option_key("mpi").values, '|');
+    std::erase(names, "auto");
+    return names;
+}
+
+std::vector<std::string> mpi_choices(const Config& config) {
+    std::vector<std::string> names = split(option_key("mpi").values, '|');
+    for (const SitePersonality& personality : config.personalities)
+        if (!contains(names, personality.name))
+            names.push_back(personality.name);
+    return names;
+}
+
+void check_mpi_choice(const Config& config) {
+    if (const std::vector<std::string> names = mpi_choices(config);
+        !contains(names, config.options.mpi))
+        throw unknown_personality(config.options.mpi, names);
+}
+
+const SitePersonality* find_site_personality(const Config& config, std::string_view name) {
+    const auto found = std::ranges::find(config.personalities, name, &SitePersonality::name);
+    return found == config.personalities.end() ? nullptr : &*found;
+}
+
+std::vector<const SitePersonality*> lineage(const Config& config, std::string_view name) {
+    const std::vector<std::string> built_in = built_in_personality_names();
+    std::vector<const SitePersonality*> tables;
+    std::vector<std::string> names;
+    for (const SitePersonality* table = find_site_personality(config, name);
+         table != nullptr && !contains(built_in, table->name);
+         table = find_site_personality(config, table->extends)) {
+        if (contains(names, table->name))
+            throw Error(fmt::format("{}: 'extends' makes a cycle: {} -> {}",
+                                    tables.back()->extends_place, join(names, " -> "),
+                                    table->name));
+        names.push_back(table->name);
+        tables.push_back(table);
+    }
+    std::ranges::reverse(tables);
+    return tables;
+}
+
+Config load_config(const std::string& site_file, const Environment& environment,
+                   const std::optional<std::string>& stated_file) {
+    Config config;
+    add_layer(config.files, site_file, false);
+    if (const std::optional<fs::path> file = user_file(environment))
+        add_layer(config.files, *file, false);
+    const std::string stated =
+        stated_file.value_or(lookup(environment, "JOBSHELL_CONFIG").value_or(""));
+    if (!stated.empty())
+        add_layer(config.files, stated, true);
+
+    std::string mpi_place;
+    for (const std::string& file : config.files)
+        mpi_place =
+            read_config_text(config, read_file(file, max_config_bytes), file).value_or(mpi_place);
+    for (const SitePersonality& personality : config.personalities)
+        check_extends(config, personality);
+    try {
+        check_mpi_choice(config);
+    } catch (const Error& error) {
+        throw Error(mpi_place + ": " + error.what());
+    }
+    return config;
+}
+
+} // namespace jobshell

@@ -1,0 +1,64 @@
+#include "lua-free-config/templates.hpp"
+
+#include <optional>
+
+namespace jobshell {
+namespace {
+
+using Fact = std::optional<std::string>;
+
+Fact public_fact(std::string_view name, const TaskFacts& task) {
+    if (name == "rank")
+        return std::to_string(task.rank);
+    if (name == "size")
+        return std::to_string(task.size);
+    if (name == "local_rank")
+        return std::to_string(task.local_rank);
+    if (name == "app")
+        return std::to_string(task.app);
+    if (name == "node")
+        return std::to_string(task.node);
+    if (name == "host")
+        return task.host;
+    return std::nullopt;
+}
+
+Fact any_fact(std::string_view name, const TaskFacts& task) {
+    if (name == "local_size")
+        return std::to_string(task.local_size);
+    if (name == "tmpdir")
+        return task.tmpdir;
+    if (name == "shmdir")
+        return task.shmdir;
+    if (name == "oversubscribed")
+        return task.oversubscribed ? "1" : "";
+    return public_fact(name, task);
+}
+
+std::string fill(std::string_view text, const TaskFacts& task,
+                 Fact (*fact)(std::string_view, const TaskFacts&)) {
+    constexpr size_t longest_placeholder = 32; // keeps a text of braces from taking quadratic time
+    std::string filled;
+    for (size_t open = text.find("{{"); open != std::string_view::npos; open = text.find("{{")) {
+        filled += text.substr(0, open);
+        text.remove_prefix(open);
+        const size_t close = text.substr(0, longest_placeholder).find("}}");
+        const Fact value =
+            close == std::string_view::npos ? std::nullopt : fact(text.substr(2, close - 2), task);
+        filled += value.value_or("{");
+        text.remove_prefix(value ? close + 2 : 1);
+    }
+    return filled.append(text);
+}
+
+} // namespace
+
+std::string fill_template(std::string_view text, const TaskFacts& task) {
+    return fill(text, task, public_fact);
+}
+
+std::string fill_built_in_template(std::string_view text, const TaskFacts& task) {
+    return fill(text, task, any_fact);
+}
+
+} // namespace jobshell
