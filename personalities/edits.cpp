@@ -1,1 +1,87 @@
 #include "personalities/edits.hpp"
+
+#include <fnmatch.h>
+
+#include <set>
+
+namespace jobshell {
+namespace {
+
+std::string value_for(const Edit& edit, const TaskFacts& task) {
+    if (!edit.templated)
+        return edit.value;
+    return edit.built_in ? fill_built_in_template(edit.value, task)
+                         : fill_template(edit.value, task);
+}
+
+void apply(Environment& environment, const Edit& edit, const TaskFacts& task) {
+    std::string value = value_for(edit, task);
+    if (value.empty() && (edit.built_in || edit.action == Edit::Action::prepend))
+        return;
+    switch (edit.action) {
+    case Edit::Action::remove:
+        std::erase_if(environment, [&](const auto& variable) {
+            return fnmatch(edit.name.c_str(), variable.first.c_str(), 0) == 0;
+        });
+        break;
+    case Edit::Action::set:
+        environment[edit.name] = std::move(value);
+        break;
+    case Edit::Action::set_default:
+        environment.try_emplace(edit.name, std::move(value));
+        break;
+    case Edit::Action::prepend:
+        // A colon at the end would add the working directory to a search path.
+        std::string& list = environment[edit.name];
+        list = list.empty() ? value : value + ":" + list;
+        break;
+    }
+}
+
+} // namespace
+
+Environment apply_edits(Environment environment, const std::vector<Edit>& edits,
+                        const TaskFacts& task) {
+    for (const bool prepends : {false, true})
+        for (const Edit& edit : edits)
+            if ((edit.action == Edit::Action::prepend) == prepends)
+                apply(environment, edit, task);
+    return environment;
+}
+
+AppEnvironment::AppEnvironment(const Environment& inherited, const std::vector<Edit>& edits)
+    : shared_(apply_edits(inherited, edits, {})) {
+    std::set<std::string> names;
+    for (const Edit& edit : edits)
+        if (edit.templated && edit.value.find("{{") != std::string::npos)
+            names.insert(edit.name);
+    for (const std::string& name : names) {
+        shared_.erase(name);
+        if (const auto variable = inherited.find(name); variable != inherited.end())
+            varying_.insert(*variable);
+    }
+    for (const Edit& edit : edits)
+        if (edit.action == Edit::Action::remove || names.contains(edit.name))
+            varying_edits_.push_back(edit);
+}
+
+std::vector<std::string> AppEnvironment::assignments(const TaskFacts& task,
+                                                     const Environment& rank_variables) const {
+    Environment own = rank_variables;
+    own.merge(apply_edits(varying_, varying_edits_, task));
+    std::vector<std::string> texts = jobshell::assignments(own);
+    texts.reserve(texts.size() + shared_.size());
+    for (const auto& [name, value] : shared_)
+        if (!rank_variables.contains(name))
+            texts.emplace_back(name).append("=").append(value);
+    return texts;
+}
+
+std::optional<std::string> AppEnvironment::lookup(const TaskFacts& task,
+                                                  std::string_view name) const {
+    if (std::optional<std::string> value = jobshell::lookup(shared_, name))
+        return value;
+    return jobshell::lookup(apply_edits(varying_, varying_edits_, task), name);
+}
+
+} // namespace jobshell

@@ -24,7 +24,7 @@ struct Edit {
     std::string value;
     std::string origin;     // who asked for it, as --dry-run shows it
     bool templated = false; // {{rank}} and its kin in `value` are filled in for each task
-    bool built_in = false;  // so are the facts that only built-in personalities may use
+    bool built_in = false; // so are the built-in facts; the edit is skipped if that leaves it empty
 
     static auto fields(auto& self) {
         return std::tie(self.action, self.name, self.value, self.origin, self.templated,

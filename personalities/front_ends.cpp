@@ -1,0 +1,196 @@
+#include "personalities/front_ends.hpp"
+
+#include "support/error.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+namespace jobshell {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* libpmix = "libpmix.so.2";
+
+// Open MPI 3 and 4 reach PMIx through a plug-in, which either links libpmix or has a client
+// inside, under other symbol names.
+std::vector<fs::path> pmix_plugins(const Library& mpi) {
+    std::error_code absent;
+    const fs::path directory = fs::canonical(mpi.path, absent).parent_path();
+    std::vector<fs::path> plugins;
+    for (const char* folder : {"openmpi", "openmpi/lib/openmpi3", "spectrum_mpi"}) {
+        for (const auto& entry : fs::directory_iterator(directory / folder, absent)) {
+            const std::string name = entry.path().filename();
+            if ((name.starts_with("mca_pmix_ext") || name.starts_with("mca_pmix_pmix")) &&
+                name.ends_with(".so"))
+                plugins.push_back(entry.path());
+        }
+    }
+    return plugins;
+}
+
+void rule_out_native(Needs& needs, const std::string& reason) {
+    needs.against_native = reason;
+    needs.native_impossible = true;
+}
+
+void find_own_pmix(Needs& needs, const FoundMpi& found, LinkMap& links) {
+    if (links.find(libpmix) == nullptr && found.library != nullptr &&
+        !found.library->path.empty() && found.personality->protocol == Protocol::pmix) {
+        const std::vector<fs::path> plugins = pmix_plugins(*found.library);
+        for (const fs::path& plugin : plugins)
+            links.open(plugin, *found.library);
+        if (!plugins.empty() && links.find(libpmix) == nullptr)
+            rule_out_native(needs, "brings its own PMIx client, " + plugins[0].filename().native());
+        if (found.personality == &spectrum_personality) // as PAMI does
+            links.open(libpmix, *found.library);
+    }
+    const Library* pmix = links.find(libpmix);
+    if (pmix == nullptr || pmix->path.empty())
+        return;
+    needs.own_pmix = pmix->path;
+
+    // Versions 2 to 6 share a soname, but values grew in 3, which also brought PMIx_IOF_pull.
+    const std::vector<Symbol> marks = dynamic_symbols(pmix->path, {"PMIx_Init", "PMIx_IOF_pull"});
+    if (!marks.empty() && std::ranges::count(marks, "PMIx_IOF_pull", &Symbol::name) == 0)
+        rule_out_native(needs, "uses PMIx 2.x");
+}
+
+void examine_program(Needs& needs, const JobFacts& job, const LinkMap& links) {
+    bool has_asan = links.find("libasan.so*") != nullptr;
+    for (const Symbol& symbol : dynamic_symbols(links.program().path, {"PMIx_", "__asan_init"})) {
+        has_asan |= symbol.name.starts_with("__asan_init");
+        if (!symbol.defined && std::ranges::count(job.refused_calls, symbol.name) > 0)
+            needs.against_native = "calls " + symbol.name + ", which the native client refuses";
+    }
+    if (has_asan) {
+        needs.may_have_asan = true;
+        needs.against_native = "is built with AddressSanitizer";
+    }
+    if (links.is_setuid())
+        rule_out_native(needs, "is setuid, so it ignores a preload");
+}
+
+const Needs* first_with(const std::vector<Needs>& needs, bool Needs::*property) {
+    const auto found = std::ranges::find_if(needs, property);
+    return found == needs.end() ? nullptr : &*found;
+}
+
+// Without its server, each task would take itself for a whole job and exit 0.
+void refuse_singletons(const Options& options, const JobFacts& job, const std::vector<Needs>& all) {
+    if (options.mpi == "none" || (job.apps.size() == 1 && job.apps[0].tasks == 1))
+        return;
+    for (const Needs& needs : all) {
+        const bool served = (needs.pmix && options.pmix != PmixChoice::off) ||
+                            (needs.pmi && options.pmi != PmiChoice::off);
+        if (needs.certain && !served)
+            throw Error(fmt::format("-o {}=off, but {} {}, whose tasks would not form one job; to "
+                                    "run it all the same, add -o mpi=none",
+                                    needs.pmix ? "pmix" : "pmi", needs.program, needs.reason));
+    }
+}
+
+// Why the job should not use the native client; empty if it may.
+std::string obstacle_to_native(const JobFacts& job, const std::vector<Needs>& all, bool forced) {
+    if (job.native_client.find_first_of(" :") != std::string::npos)
+        return "the native client cannot be preloaded, as its path has a space or a colon: " +
+               job.native_client;
+    for (const Needs& needs : all)
+        if (forced ? needs.native_impossible : !needs.against_native.empty())
+            return needs.program + " " + needs.against_native;
+    return "";
+}
+
+// Returns why.
+std::string choose_pmix(const Options& options, const JobFacts& job, const std::vector<Needs>& all,
+                        FrontEnds& front_ends) {
+    if (options.pmix == PmixChoice::off)
+        return "-o pmix=off";
+    const Needs* user = first_with(all, &Needs::pmix);
+    if (options.pmix == PmixChoice::automatic && user == nullptr)
+        return "";
+    front_ends.openpmix = true; // also beside native, for a client that the preload does not reach
+    if (options.pmix == PmixChoice::openpmix)
+        return "-o pmix=openpmix";
+
+    const bool forced = options.pmix == PmixChoice::native;
+    std::string obstacle = obstacle_to_native(job, all, forced);
+    if (forced && !obstacle.empty())
+        throw Error("-o pmix=native, but " + obstacle + "; use -o pmix=openpmix");
+    front_ends.native = obstacle.empty();
+    if (!front_ends.native)
+        return obstacle;
+    return forced ? "-o pmix=native" : user->program + " " + user->reason;
+}
+
+std::string choose_pmi(const Options& options, const std::vector<Needs>& all,
+                       FrontEnds& front_ends) {
+    const Needs* user = first_with(all, &Needs::pmi);
+    if (options.pmi != PmiChoice::automatic) {
+        front_ends.pmi = options.pmi == PmiChoice::on;
+        return front_ends.pmi ? "-o pmi=on" : "-o pmi=off";
+    }
+    front_ends.pmi = user != nullptr;
+    return front_ends.pmi ? user->program + " " + user->reason : "";
+}
+
+void add_native_client(const JobFacts& job, const Needs& needs, AppChoice& app) {
+    Setup setup{.origin = "native PMIx client"};
+    if (!needs.own_pmix.empty())
+        setup.set("JOBSHELL_PMIX_LIBRARY", needs.own_pmix);
+    if (needs.may_have_asan) // GCC's runtime exits unless it is the first library
+        setup.prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+    setup.prepend("LD_PRELOAD", job.native_client);
+    app.edits.insert(app.edits.end(), setup.edits.begin(), setup.edits.end());
+}
+
+} // namespace
+
+Needs needs_of(const JobFacts& job, const AppFacts& app, const Personality& applied,
+               const FoundMpi& found, LinkMap& links) {
+    Needs needs{.program = printable(app.argv.at(0))};
+    const bool links_pmix = links.find(libpmix) != nullptr;
+    const Personality& mpi = found.personality != nullptr ? *found.personality : applied;
+    needs.certain = found.personality != nullptr || links_pmix;
+    needs.may_have_asan = !needs.certain;
+    needs.pmix = links_pmix || mpi.protocol == Protocol::pmix;
+    needs.pmi = mpi.protocol == Protocol::pmi;
+
+    if (found.personality != nullptr) {
+        needs.reason = std::string("uses ") + mpi.title;
+    } else if (links_pmix) {
+        needs.reason = std::string("links ") + libpmix;
+    } else if (mpi.protocol != Protocol::unknown) {
+        needs.reason = std::string("is to be run as ") + mpi.title;
+        if (needs.pmix && &mpi != &spectrum_personality)
+            needs.against_native = "does not show which PMIx client it brings";
+    } else {
+        needs.reason = "shows no MPI or PMIx library";
+        needs.pmi = true;
+        needs.pmix = &applied != &no_personality; // starting OpenPMIx takes milliseconds
+        needs.against_native = needs.pmix ? needs.reason : "";
+    }
+    if (needs.pmix) {
+        examine_program(needs, job, links);
+        find_own_pmix(needs, found, links);
+    }
+    return needs;
+}
+
+void choose_front_ends(const Options& options, const JobFacts& job, const std::vector<Needs>& needs,
+                       Choice& choice) {
+    refuse_singletons(options, job, needs);
+    std::vector<std::string> reasons{choose_pmix(options, job, needs, choice.front_ends),
+                                     choose_pmi(options, needs, choice.front_ends)};
+    std::erase(reasons, "");
+    reasons.erase(std::unique(reasons.begin(), reasons.end()), reasons.end());
+    choice.why = join(reasons, "; ");
+
+    for (size_t app = 0; choice.front_ends.native && app < needs.size(); ++app)
+        if (needs[app].pmix || !needs[app].certain || options.pmix == PmixChoice::native)
+            add_native_client(job, needs[app], choice.apps[app]);
+}
+
+} // namespace jobshell

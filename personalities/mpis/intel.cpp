@@ -1,0 +1,24 @@
+#include "personalities/mpis/personality.hpp"
+
+namespace jobshell {
+namespace {
+
+// Its library has MPICH's name and ABI.
+bool recognises(const Library& library) {
+    const std::string name = library.short_name();
+    return (name.starts_with("libmpi.so") || name.starts_with("libmpi_abi.so")) &&
+           defines_symbol(library.path, "I_MPI_");
+}
+
+void apply(const Context& context, Setup& setup) {
+    mpich_personality.apply(context, setup);
+    // Sites set these for srun; with them, Intel MPI would not use PMI_FD.
+    setup.remove(context.job.inherited, {"I_MPI_PMI_LIBRARY", "I_MPI_PMI"});
+}
+
+} // namespace
+
+const Personality intel_personality{"intel",    "Intel MPI", Protocol::pmi,
+                                    recognises, apply,       "mpich"};
+
+} // namespace jobshell

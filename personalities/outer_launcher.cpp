@@ -1,0 +1,80 @@
+#include "personalities/outer_launcher.hpp"
+
+#include "personalities/setup.hpp"
+
+#include <algorithm>
+
+namespace jobshell {
+namespace {
+
+void drop_library(Setup& setup, const Environment& inherited, const std::string& variable,
+                  const std::string& file_name) {
+    std::string list = lookup(inherited, variable).value_or("");
+    if (variable == "LD_PRELOAD")
+        std::ranges::replace(list, ' ', ':');
+    std::vector<std::string> libraries = split(list, ':');
+    const auto is_ours = [&](const std::string& path) {
+        return path.substr(path.rfind('/') + 1) == file_name;
+    };
+    if (std::erase_if(libraries, is_ours) == 0)
+        return;
+    std::erase(libraries, "");
+    if (libraries.empty())
+        setup.remove(variable);
+    else
+        setup.set(variable, join(libraries, ":"));
+}
+
+void scrub_jobshell(Setup& setup, const Environment& inherited) {
+    for (const auto& [name, value] : inherited)
+        if (name.starts_with("JOBSHELL_") && name != "JOBSHELL_CONFIG" && name != "JOBSHELL_PEERS")
+            setup.remove(name);
+    drop_library(setup, inherited, "LD_PRELOAD", "libjobshell-pmix.so");
+    drop_library(setup, inherited, "LD_AUDIT", "libjobshell-trace.so");
+
+    // Users set these too, so they count as a launcher's only beside its mark.
+    if (inherited.contains("JOBSHELL_RANK") || inherited.contains("FLUX_TASK_RANK"))
+        setup.remove(inherited, {"OMPI_MCA_btl_*_backing_directory"});
+}
+
+void scrub_open_mpi(Setup& setup, const Environment& inherited) {
+    setup.remove(inherited,
+                 {"OMPI_COMM_WORLD_*", "OMPI_WORLD_*", "OMPI_UNIVERSE_SIZE",
+                  "OMPI_APP_CTX_NUM_PROCS", "OMPI_NUM_APP_CTX", "OMPI_FIRST_RANKS", "OMPI_ARGV",
+                  "OMPI_COMMAND", "OMPI_FILE_LOCATION", "OMPI_PARENT_PORT", "OMPI_TOOL_NAME",
+                  "PRTE_LAUNCHED", "PRTE_SHARED_FS", "OPAL_*_PARAMS_GIVEN"});
+    setup.remove(inherited,
+                 {"OMPI_MCA_ess", "OMPI_MCA_ess_base_*", "OMPI_MCA_pmix", "OMPI_MCA_schizo",
+                  "OMPI_MCA_initial_wdir", "OMPI_MCA_num_procs", "OMPI_MCA_cpu_type",
+                  "OMPI_MCA_mpi_oversubscribe", "OMPI_MCA_shmem_RUNTIME_QUERY_hint"});
+    setup.remove(inherited,
+                 {"OMPI_MCA_orte_launch", "OMPI_MCA_orte_app_num", "OMPI_MCA_orte_*_uri",
+                  "OMPI_MCA_orte_ess_*", "OMPI_MCA_orte_num_*", "OMPI_MCA_orte_cpu_*",
+                  "OMPI_MCA_orte_*_session_dir", "OMPI_MCA_orte_bound_at_launch",
+                  "OMPI_MCA_orte_externally_bound", "OMPI_MCA_orte_base_applied_binding",
+                  "OMPI_MCA_orte_do_not_barrier", "OMPI_MCA_orte_precondition_transports"});
+    if (inherited.contains("OMPI_MCA_orte_hnp_uri"))
+        setup.remove(inherited, {"OMPI_MCA_orte_tmpdir_base"});
+}
+
+} // namespace
+
+std::vector<Edit> scrub_outer_launcher(const Environment& inherited) {
+    Setup setup{.origin = "outer launcher's identity"};
+    scrub_jobshell(setup, inherited);
+    scrub_open_mpi(setup, inherited);
+    setup.remove(inherited,
+                 {"PMIX_NAMESPACE", "PMIX_RANK", "PMIX_ID", "PMIX_SERVER_*", "PMIX_SECURITY_MODE",
+                  "PMIX_*_MODULE", "PMIX_BFROP_BUFFER_TYPE", "PMIX_DSTORE_*", "PMIX_SYSTEM_TMPDIR",
+                  "PMIX_HOSTNAME", "PMIX_NODEID", "PMIX_VERSION", "PMIX_PARAM_FILE_PASSED",
+                  "PMIX_LAUNCHER_*", "PMIX_KEEPALIVE_PIPE"});
+    setup.remove(inherited,
+                 {"PMI_*", "HYDI_*", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "MPIR_CVAR_PMI_VERSION",
+                  "MPIR_CVAR_CH3_INTERFACE_HOSTNAME", "MPICH_INTERFACE_HOSTNAME", "I_MPI_INFO_*",
+                  "I_MPI_PIN_INFO", "I_MPI_PIN_MAPPING", "I_MPI_HYDRA_UUID", "I_MPI_RANK_CMD"});
+    setup.remove(inherited, {"JSM_NAMESPACE_*", "SLURM_PROCID", "SLURM_LOCALID", "SLURM_GTIDS",
+                             "SLURM_PMI*", "FLUX_TASK_*", "FLUX_PMI_LIBRARY_PATH"});
+    return std::move(setup.edits);
+}
+
+} // namespace jobshell

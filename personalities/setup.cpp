@@ -1,0 +1,94 @@
+#include "personalities/setup.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+namespace jobshell {
+namespace {
+
+Edit::Action action_of(const SitePersonality::Variable& variable) {
+    using Site = SitePersonality::Variable::Action;
+    switch (variable.action) {
+    case Site::unset:
+        return Edit::Action::remove;
+    case Site::set_default:
+        return Edit::Action::set_default;
+    case Site::prepend:
+        return Edit::Action::prepend;
+    case Site::set:
+        break;
+    }
+    return Edit::Action::set;
+}
+
+} // namespace
+
+void Setup::set(const std::string& name, const std::string& value) {
+    edits.push_back({Edit::Action::set, name, value, origin});
+}
+
+void Setup::set_default(const std::string& name, const std::string& value) {
+    edits.push_back({Edit::Action::set_default, name, value, origin});
+}
+
+void Setup::prepend(const std::string& name, const std::string& value) {
+    edits.push_back({Edit::Action::prepend, name, value, origin});
+}
+
+void Setup::default_per_task(const std::string& name, const std::string& value) {
+    edits.push_back({Edit::Action::set_default, name, value, origin, true, true});
+}
+
+void Setup::set_rank_variable(const std::string& name, const std::string& value) {
+    rank_edits.push_back({Edit::Action::set, name, value, origin, true, true});
+}
+
+void Setup::remove(const Environment& inherited, std::initializer_list<const char*> globs) {
+    for (const std::string_view glob : globs) {
+        const std::string_view stem = glob.substr(0, glob.find_first_of("*?["));
+        for (auto variable = inherited.lower_bound(stem);
+             variable != inherited.end() && variable->first.starts_with(stem); ++variable)
+            if (fnmatch(std::string(glob).c_str(), variable->first.c_str(), 0) == 0)
+                remove(variable->first);
+    }
+}
+
+void Setup::remove(const std::string& name) {
+    std::string glob;
+    for (const char letter : name) {
+        if (std::string_view("*?[\\").find(letter) != std::string_view::npos)
+            glob += '\\';
+        glob += letter;
+    }
+    edits.push_back({Edit::Action::remove, glob, "", origin});
+}
+
+void Setup::limit(int resource, uint64_t soft) {
+    std::erase_if(limits, [&](const Limit& earlier) { return earlier.resource == resource; });
+    limits.push_back({resource, soft, origin});
+}
+
+void Setup::add(const SitePersonality& table) {
+    const std::string who = "personality " + table.name + ", ";
+    for (const SitePersonality::Variable& variable : table.variables) {
+        const Edit::Action action = action_of(variable);
+        // A later default takes the place of an earlier one, which would otherwise get in first.
+        if (action == Edit::Action::set_default)
+            std::erase_if(edits, [&](const Edit& earlier) {
+                return earlier.action == action && earlier.name == variable.name;
+            });
+        const Edit edit{action, variable.name, variable.value, who + variable.place, true};
+        edits.push_back(edit);
+        // A site has the last word on a built-in personality's rank variables, too.
+        if (action == Edit::Action::set || action == Edit::Action::remove)
+            std::erase_if(rank_edits,
+                          [&](const Edit& earlier) { return earlier.name == variable.name; });
+    }
+    for (const SitePersonality::Rlimit& rlimit : table.rlimits) {
+        origin = who + rlimit.place;
+        limit(rlimit.resource, rlimit.soft);
+    }
+}
+
+} // namespace jobshell

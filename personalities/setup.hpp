@@ -1,0 +1,34 @@
+#pragma once
+
+#include "lua-free-config/config.hpp"
+#include "personalities/edits.hpp"
+
+#include <initializer_list>
+
+namespace jobshell {
+
+// What personalities ask for. Each edit is put down to the current `origin`.
+struct Setup {
+    std::string origin;
+    std::vector<Edit> edits;      // -x and -ax win over these
+    std::vector<Edit> rank_edits; // and lose to these
+    std::vector<Limit> limits;
+    std::vector<std::string> warnings;
+
+    void set(const std::string& name, const std::string& value);
+    void set_default(const std::string& name, const std::string& value);
+    void prepend(const std::string& name, const std::string& value);
+
+    // These take a template with built-in facts.
+    void default_per_task(const std::string& name, const std::string& value);
+    void set_rank_variable(const std::string& name, const std::string& value);
+
+    // Makes an edit for each variable that matches, and none for a glob that matches nothing.
+    void remove(const Environment& inherited, std::initializer_list<const char*> globs);
+    void remove(const std::string& name);
+
+    void limit(int resource, uint64_t soft);
+    void add(const SitePersonality& table);
+};
+
+} // namespace jobshell
