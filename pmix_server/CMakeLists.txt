@@ -1,2 +1,3 @@
 jobshell_folder(jobshell_pmix_server)
 target_link_libraries(jobshell_pmix_server PUBLIC jobshell_support pmix_headers)
+add_subdirectory(trace)

@@ -1,0 +1,5 @@
+# The loader puts this into tasks, so it needs libc alone.
+add_library(jobshell-trace MODULE auditor.c)
+set_target_properties(jobshell-trace PROPERTIES
+                      LIBRARY_OUTPUT_DIRECTORY ${JOBSHELL_BUILD_PRIVATE_DIR})
+install(TARGETS jobshell-trace DESTINATION ${JOBSHELL_PRIVATE_DIR})
