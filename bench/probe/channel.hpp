@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace jobshell::probe {
+
+// One rank's connection to its job. Every call throws std::runtime_error on failure.
+class Channel {
+public:
+    virtual ~Channel() = default;
+
+    virtual const char* protocol() const = 0;
+    virtual unsigned rank() const = 0;
+    virtual unsigned size() const = 0;
+
+    virtual void fence() = 0;
+    // Puts and commits a value of letters and digits, for all to get after the next `collect`.
+    virtual void publish(const std::string& key, std::string_view value) = 0;
+    virtual void collect() = 0;
+    // Replaces `value`, so that one buffer can serve every call.
+    virtual void get(unsigned owner, const std::string& key, std::string& value) = 0;
+    virtual void finalize() = 0;
+};
+
+std::unique_ptr<Channel> open_pmix();
+std::unique_ptr<Channel> open_pmi();
+
+// The floor: forks until there are `ranks` processes, which share a bare barrier and one value.
+std::unique_ptr<Channel> open_shared_memory(unsigned ranks);
+
+} // namespace jobshell::probe

@@ -1,0 +1,128 @@
+#include "timing.hpp"
+
+#include <algorithm>
+#include <random>
+#include <stdexcept>
+#include <thread>
+
+namespace jobshell::probe {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Seconds lateness = 30ms;
+// Reading the clock takes some 30 ns, which must not show in a sample.
+constexpr Seconds shortest_sample = 5us;
+constexpr unsigned most_fence_samples = 4000;
+// OpenPMIx sends all of a rank's earlier values along with each new one, so in a long series a
+// round would cost its users far more than the one modex of a real job.
+constexpr unsigned most_modex_samples = 12;
+
+// Gives every rank the number that rank 0 passes. Each key serves once, since clients cache.
+unsigned agree(Channel& channel, const std::string& key, unsigned number) {
+    std::string text = std::to_string(number);
+    if (channel.rank() == 0)
+        channel.publish(key, text);
+    channel.collect();
+    channel.get(0, key, text);
+    channel.fence();
+    return std::stoul(text);
+}
+
+unsigned how_many_fit(Seconds whole, Seconds each, unsigned least, unsigned most) {
+    return static_cast<unsigned>(std::clamp<double>(whole / each, least, most));
+}
+
+// The last rank cannot start its sleep before all have entered the collecting fence. So no clock
+// has to agree with another, and no delay can make a fence that holds look like one that does not.
+void prove_that_fences_hold(Channel& channel) {
+    channel.collect();
+    const auto start = Clock::now();
+    channel.collect();
+    if (channel.rank() == channel.size() - 1)
+        std::this_thread::sleep_for(lateness);
+    channel.fence();
+    if (Clock::now() - start < 0.9 * lateness)
+        throw std::runtime_error("the fence did not wait for a late rank");
+}
+
+Samples sample(unsigned count, unsigned batch, auto operation) {
+    Samples samples{std::vector<Seconds>(count), batch};
+    auto start = Clock::now();
+    for (Seconds& time : samples.times) {
+        for (unsigned done = 0; done < batch; ++done)
+            operation();
+        const auto end = Clock::now();
+        time = Seconds(end - start) / batch;
+        start = end;
+    }
+    return samples;
+}
+
+// Rounds of Put, Commit, a collecting fence, a checked Get from every rank, and a fence.
+class Modex {
+public:
+    Modex(Channel& channel, size_t value_bytes, unsigned rounds)
+        : channel_(channel), value_bytes_(value_bytes),
+          letters_(value_bytes + size_t{rounds} * channel.size(), ' ') {
+        std::minstd_rand same_on_every_rank;
+        for (char& letter : letters_)
+            letter = static_cast<char>('a' + same_on_every_rank() % 26);
+    }
+
+    void run_round() {
+        const std::string key = "modex" + std::to_string(round_);
+        channel_.publish(key, value_of(channel_.rank()));
+        channel_.collect();
+        for (unsigned owner = 0; owner < channel_.size(); ++owner) {
+            channel_.get(owner, key, received_);
+            if (received_ != value_of(owner))
+                throw std::runtime_error("got a wrong value from rank " + std::to_string(owner));
+        }
+        channel_.fence();
+        ++round_;
+    }
+
+private:
+    // A window that moves with rank and round makes values that differ and cost nothing to make.
+    std::string_view value_of(unsigned owner) const {
+        return std::string_view(letters_).substr(round_ * channel_.size() + owner, value_bytes_);
+    }
+
+    Channel& channel_;
+    size_t value_bytes_;
+    std::string letters_;
+    std::string received_;
+    size_t round_ = 0;
+};
+
+} // namespace
+
+Samples time_fences(Channel& channel, Seconds budget) {
+    prove_that_fences_hold(channel);
+    const auto fence = [&] { channel.fence(); };
+    channel.fence();
+
+    const Seconds rough = sample(1, 4, fence).times[0];
+    const unsigned warm_up = agree(channel, "warm", how_many_fit(budget / 10, rough, 1, 100'000));
+    const Seconds each = sample(1, warm_up, fence).times[0];
+
+    // Fast fences fill the budget with longer batches rather than more samples.
+    const Seconds sample_time = std::max(shortest_sample, budget / most_fence_samples);
+    const unsigned batch = agree(channel, "batch", how_many_fit(sample_time, each, 1, 100'000));
+    const unsigned count =
+        agree(channel, "count", how_many_fit(budget, each * batch, 5, most_fence_samples));
+    return sample(count, batch, fence);
+}
+
+Samples time_modexes(Channel& channel, size_t value_bytes, Seconds budget) {
+    Modex modex(channel, value_bytes, 1 + most_modex_samples);
+    const auto round = [&] { modex.run_round(); };
+    channel.fence();
+    const Seconds each = sample(1, 1, round).times[0];
+    const unsigned count =
+        agree(channel, "count", how_many_fit(budget, each, 3, most_modex_samples));
+    return sample(count, 1, round);
+}
+
+} // namespace jobshell::probe

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace jobshell::bench {
+
+enum class Work { init, fence, modex, launch, hello, output };
+
+// In the order of the enumeration.
+const std::vector<std::string>& work_names();
+const std::string& name_of(Work work);
+
+// One thing to measure under every launcher.
+struct Case {
+    Work work = Work::init;
+    uint32_t ranks = 1;
+    std::vector<std::string> hosts; // none for this machine
+    size_t bytes = 0;               // of a modex value, or of each rank's output
+    std::string mpi;                // of a hello
+
+    std::string title() const;
+};
+
+enum class Side { jobshell, peer, floor };
+
+// In seconds. The 99th percentile is by nearest rank.
+struct Statistics {
+    size_t count = 0;
+    double least = 0;
+    double median = 0;
+    double mean = 0;
+    double p99 = 0;
+};
+
+std::optional<Statistics> summarize(std::vector<double> samples);
+
+// How one launcher did in one case. Samples from before a failure still count.
+struct Entry {
+    enum class Status { ok, failed, hung };
+
+    std::string launcher;
+    Side side = Side::peer;
+    std::string command;
+    std::string protocol;
+    unsigned batch = 1; // the most operations that one sample averages
+    std::optional<Statistics> time;
+    Status status = Status::ok;
+    std::string problem;
+};
+
+const char* name_of(Side side);
+const char* name_of(Entry::Status status);
+
+struct Comparison {
+    Case what;
+    std::vector<Entry> entries;
+
+    // These give only entries that have a time, or null.
+    const Entry* first(Side side) const;
+    const Entry* fastest_peer(std::optional<std::string_view> protocol = {}) const;
+};
+
+// The first's median over the second's, if both have one.
+std::optional<double> ratio(const Entry* numerator, const Entry* denominator);
+
+struct Results {
+    std::string version;
+    std::string command;
+    std::string date;
+    std::string machine;
+    std::vector<Comparison> comparisons;
+};
+
+} // namespace jobshell::bench

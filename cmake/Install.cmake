@@ -1,0 +1,32 @@
+# Users load an MPI module before they run jobshell, which puts that MPI's libevent, hwloc and
+# libstdc++ on LD_LIBRARY_PATH. Only DT_RPATH outranks that, so it names even system directories.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.so.6
+                OUTPUT_VARIABLE cxx_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+get_target_property(fmt_library fmt::fmt LOCATION)
+set(own_directories "")
+foreach(library IN LISTS cxx_runtime fmt_library EVENT_LINK_LIBRARIES HWLOC_LINK_LIBRARIES
+                         ELF_LINK_LIBRARIES SODIUM_LINK_LIBRARIES)
+    file(REAL_PATH ${library} library)
+    cmake_path(GET library PARENT_PATH directory)
+    if(directory MATCHES "^(/usr)?/lib") # may hold older twins of the others
+        list(APPEND own_directories ${directory})
+    else()
+        list(PREPEND own_directories ${directory})
+    endif()
+endforeach()
+list(REMOVE_DUPLICATES own_directories)
+
+foreach(program jobshell jobshell-bench)
+    set_target_properties(${program} PROPERTIES INSTALL_RPATH "${own_directories}"
+                                                BUILD_WITH_INSTALL_RPATH ON)
+    target_link_options(${program} PRIVATE LINKER:--disable-new-dtags)
+endforeach()
+
+# A directory of its own keeps this name from shadowing an MPI's until a user asks for it.
+set(mpiexec ${JOBSHELL_BUILD_PRIVATE_DIR}/bin/mpiexec)
+file(MAKE_DIRECTORY ${JOBSHELL_BUILD_PRIVATE_DIR}/bin)
+file(CREATE_LINK ../../../bin/jobshell ${mpiexec} SYMBOLIC)
+install(FILES ${mpiexec} DESTINATION ${JOBSHELL_PRIVATE_DIR}/bin)
+
+install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
