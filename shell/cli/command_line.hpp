@@ -1,5 +1,6 @@
 #pragma once
 
+#include "shell/hosts/mapping.hpp"
 #include "shell/placement/request.hpp"
 #include "support/text.hpp"
 
@@ -9,7 +10,7 @@ namespace jobshell {
 struct Assignment {
     std::string name;
     std::optional<std::string> value;
-    std::string flag; // the option's usual name
+    std::string flag; // as typed
 };
 
 // One segment of the command line.
@@ -27,13 +28,6 @@ struct AppRequest {
 struct HostSource {
     bool is_file = false;
     std::string text; // a list, or the file's path
-};
-
-// How many tasks go to which host.
-struct Distribution {
-    std::optional<uint32_t> nodes;
-    std::optional<uint32_t> tasks_per_node;
-    bool cyclic = false; // --map-by node
 };
 
 // What the user typed, checked as far as that needs no look at the machine.

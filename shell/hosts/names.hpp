@@ -9,7 +9,14 @@
 
 namespace jobshell {
 
+std::string lower_case(std::string_view text);
+
 std::string machine_name();
+
+bool is_numeric_address(const std::string& name);
+
+// Whether `name` is "localhost" or one of this machine's numeric addresses.
+bool is_local_alias(const std::string& name);
 
 // The index of the host that `name` means. Letter case is ignored, and failing an exact match, so
 // is a domain that only one of the two names has.

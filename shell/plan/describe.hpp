@@ -5,7 +5,11 @@
 
 namespace jobshell {
 
-// Prints the plan's warnings, and what -v and --dry-run ask for.
+// Prints the plan's warnings on standard error, and under -v what was chosen and why.
 void announce(const Plan& plan, const CommandLine& command);
+
+// For --dry-run. Both throw if this node's tasks cannot be placed.
+std::string plan_as_text(const Plan& plan);
+std::string plan_as_json(const Plan& plan);
 
 } // namespace jobshell

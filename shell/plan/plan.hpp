@@ -62,7 +62,7 @@ struct Explanation {
     std::string hosts_origin;
     std::string front_ends_reason;
     std::vector<ForApp> apps;
-    std::vector<std::string> notes;
+    std::vector<std::string> config_files;
     std::vector<std::string> warnings; // shown even without -v
 };
 
@@ -96,6 +96,12 @@ struct Plan {
         while (rank >= apps.at(app).first_rank + apps[app].tasks)
             ++app;
         return app;
+    }
+    // What templates may say about a rank, as far as the Plan knows it.
+    TaskFacts facts_of(Rank rank) const {
+        const NodeId node = layout.node_of(rank);
+        return {rank, layout.size(),  layout.local_rank_of(rank), app_of(rank),
+                node, hosts.at(node), layout.count_on(node)};
     }
     static auto fields(auto& self) {
         return std::tie(self.job_id, self.inherited, self.apps, self.hosts, self.root_node,

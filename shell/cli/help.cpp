@@ -1,0 +1,80 @@
+#include "shell/cli/help.hpp"
+
+#include "lua-free-config/options.hpp"
+#include "shell/cli/option_table.hpp"
+
+#include <fmt/core.h>
+
+namespace jobshell {
+namespace {
+
+constexpr size_t text_column = 28;
+constexpr size_t line_width = 80;
+
+// In the order of Option::Group.
+constexpr std::string_view group_titles[] = {
+    "For each app",     "Environment", "Hosts",       "Placement",
+    "Input and output", "The job",     "Information",
+};
+
+HelpSection::Entry entry_for(const Option& option) {
+    HelpSection::Entry entry{join(option.names(), ", "), std::string(option.help)};
+    entry.usage.append(option.takes_word() ? " " : "").append(option.placeholder);
+    if (option.value == Option::Value::choice)
+        entry.text += " (" + join(split(option.choices, ' '), ", ") + ")";
+    return entry;
+}
+
+HelpSection::Entry entry_for(const OptionKey& key) {
+    HelpSection::Entry entry{std::string(key.name), std::string(key.help)};
+    if (!key.values.empty())
+        entry.usage.append("=").append(key.values);
+    if (!key.default_value.empty())
+        entry.text += fmt::format(" (default {})", key.default_value);
+    return entry;
+}
+
+std::string wrapped(const HelpSection::Entry& entry) {
+    const std::string margin(text_column - 1, ' ');
+    std::vector<std::string> lines{fmt::format("  {:{}}", entry.usage, margin.size() - 2)};
+    if (entry.usage.size() + 2 >= margin.size())
+        lines.push_back(margin);
+    for (const std::string& word : split(entry.text, ' ')) {
+        if (lines.back().size() + 1 + word.size() > line_width)
+            lines.push_back(margin);
+        lines.back() += " " + word;
+    }
+    return join(lines, "\n") + "\n";
+}
+
+} // namespace
+
+std::vector<HelpSection> help_sections() {
+    std::vector<HelpSection> sections;
+    for (const std::string_view title : group_titles)
+        sections.push_back({title, {}});
+    for (const Option& option : option_table())
+        sections.at(static_cast<size_t>(option.group)).entries.push_back(entry_for(option));
+    sections.push_back({"Shell options, for -o", {}});
+    for (const OptionKey& key : option_keys())
+        sections.back().entries.push_back(entry_for(key));
+    return sections;
+}
+
+std::string help_text() {
+    std::string text =
+        "Usage: jobshell [OPTIONS] [--] PROGRAM [ARGS] [: [OPTIONS] PROGRAM [ARGS]]...\n"
+        "Runs programs built with any MPI, or none, as one parallel job.\n"
+        "Long options take one dash or two, and a value after '=' or a space.\n";
+    for (const HelpSection& section : help_sections()) {
+        text += fmt::format("\n{}:\n", section.title);
+        for (const HelpSection::Entry& entry : section.entries)
+            text += wrapped(entry);
+    }
+    return text +
+           "\nExit status: that of the first rank to fail; 124 for the time limit, 125 for\n"
+           "jobshell's own error, 126 if the program cannot be run, 127 if it is not found.\n"
+           "See jobshell(1) for more.\n";
+}
+
+} // namespace jobshell

@@ -1,0 +1,164 @@
+#include "shell/hosts/host_list.hpp"
+
+#include "shell/hosts/names.hpp"
+#include "shell/hosts/ranges.hpp"
+#include "support/error.hpp"
+#include "support/fd.hpp"
+#include "support/layout.hpp"
+#include "support/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace jobshell {
+namespace {
+
+constexpr size_t max_file_bytes = size_t{64} << 20;
+constexpr size_t max_mentions = 4'000'000;
+constexpr std::string_view blanks = " \t\r\n\v\f";
+constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+
+// Names become arguments of ssh and its kin, so none may look like an option.
+void check_name(const std::string& name) {
+    const auto allowed = [](unsigned char letter) {
+        return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_' ||
+               letter == ':';
+    };
+    if (name.empty() || name[0] == '-' || !std::all_of(name.begin(), name.end(), allowed))
+        throw Error(fmt::format("'{}' is not a host name", printable(name, 60)));
+}
+
+bool is_ipv6_address(const std::string& word) {
+    return word.find(':') != word.rfind(':') && is_numeric_address(word);
+}
+
+uint32_t capped_sum(uint32_t a, uint32_t b) {
+    return std::min(a + b, max_job_ranks);
+}
+
+// What follows a name: "4", "slots=4", "slots = 4 max_slots=8".
+Host parse_counts(const std::string& text) {
+    std::string spaced;
+    for (const char letter : text)
+        spaced += letter == '=' ? " = " : std::string(1, letter);
+    const auto words = split_words(spaced);
+
+    std::optional<uint32_t> slots;
+    std::optional<uint32_t> limit;
+    for (size_t at = 0; at < words.size(); ++at) {
+        std::string key = "slots";
+        if (at + 2 < words.size() && words[at + 1] == "=") {
+            key = lower_case(words[at]);
+            at += 2;
+        }
+        const bool is_limit = key == "max_slots" || key == "max-slots";
+        if (!is_limit && key != "slots" && key != "cpu" && key != "count")
+            throw Error(fmt::format("'{}=' is not slots= or max_slots=", printable(key, 60)));
+        std::optional<uint32_t>& count = is_limit ? limit : slots;
+        if (std::exchange(count, parse_slots(words[at])))
+            throw Error("a host's slots are stated twice");
+    }
+    if (slots && limit && *limit < *slots)
+        throw Error("max_slots is less than slots");
+    return {"", slots.value_or(limit.value_or(1)), limit ? limit : slots};
+}
+
+} // namespace
+
+uint32_t parse_slots(std::string_view text) {
+    const uint64_t slots = parse_unsigned(text).value_or(0);
+    if (slots == 0 || slots > max_node_ranks)
+        throw Error(fmt::format("'{}' is not a number of slots from 1 to {}", printable(text, 60),
+                                max_node_ranks));
+    return static_cast<uint32_t>(slots);
+}
+
+std::vector<std::string> split_words(std::string_view text) {
+    std::vector<std::string> words;
+    for (size_t start = text.find_first_not_of(blanks); start != std::string_view::npos;) {
+        const size_t end = text.find_first_of(blanks, start);
+        words.emplace_back(text.substr(start, end - start));
+        start = text.find_first_not_of(blanks, end);
+    }
+    return words;
+}
+
+void for_each_host_line(const std::string& path,
+                        const std::function<void(std::string_view)>& read) {
+    const std::string text = read_file(path, max_file_bytes);
+    std::string_view rest = text;
+    if (rest.starts_with("\xff\xfe") || rest.starts_with("\xfe\xff"))
+        throw Error(path + " is UTF-16; save it as UTF-8");
+    for (size_t number = 1; !rest.empty(); ++number) {
+        if (rest.starts_with(byte_order_mark)) // on any line, since files get joined with cat
+            rest.remove_prefix(byte_order_mark.size());
+        const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+        rest.remove_prefix(line.size());
+        rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(rest.size(), 1));
+        const std::string_view content = line.substr(0, line.find('#'));
+        try {
+            if (content.find_first_not_of(blanks) != std::string_view::npos)
+                read(content);
+        } catch (const Error& error) {
+            throw Error(fmt::format("{}:{}: {}", path, number, error.what()));
+        }
+    }
+}
+
+void HostList::add(const Host& host) {
+    check_name(host.name);
+    if (++mentions_ > max_mentions)
+        throw Error(fmt::format("more than the limit of {} entries", max_mentions));
+    const auto [entry, is_new] = index_of_.emplace(lower_case(host.name), hosts_.size());
+    if (is_new) {
+        if (hosts_.size() == max_hosts)
+            throw Error(fmt::format("more than the limit of {} hosts", max_hosts));
+        hosts_.push_back(host);
+        return;
+    }
+    Host& known = hosts_[entry->second];
+    if (known.limit || host.limit)
+        known.limit =
+            capped_sum(known.limit.value_or(known.slots), host.limit.value_or(host.slots));
+    known.slots = capped_sum(known.slots, host.slots);
+}
+
+void HostList::add_entry(std::string_view entry) {
+    auto words = split_words(entry);
+    if (words.empty())
+        throw Error("a host's name is missing beside a comma");
+    std::string pattern = std::exchange(words[0], "");
+    if (const size_t colon = pattern.find(':');
+        colon != std::string::npos && !is_ipv6_address(pattern)) {
+        words[0] = std::to_string(parse_slots(pattern.substr(colon + 1)));
+        pattern.resize(colon);
+    }
+    Host host = parse_counts(join(words, " "));
+    for (std::string& name : expand_range(pattern)) {
+        host.name = std::move(name);
+        add(host);
+    }
+}
+
+void HostList::add_list(std::string_view list) {
+    for (const std::string& entry : split_host_list(list))
+        add_entry(entry);
+}
+
+void HostList::add_file(const std::string& path) {
+    const size_t before = mentions_;
+    for_each_host_line(path, [this](std::string_view line) { add_list(line); });
+    if (mentions_ == before)
+        throw Error(path + " names no host");
+}
+
+std::vector<std::string> HostList::names() const {
+    std::vector<std::string> result;
+    result.reserve(hosts_.size());
+    for (const Host& host : hosts_)
+        result.push_back(host.name);
+    return result;
+}
+
+} // namespace jobshell

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace jobshell {
+
+struct Host {
+    std::string name;
+    uint32_t slots = 1;
+    std::optional<uint32_t> limit; // the most tasks that it takes without --oversubscribe
+
+    static Host with_slots(const std::string& name, uint32_t slots) { return {name, slots, slots}; }
+    bool operator==(const Host&) const = default;
+};
+
+// Distinct hosts in order of first appearance. A host that recurs has its slots added up.
+class HostList {
+public:
+    void add(const Host& host);
+
+    // "a:4,b slots=4,c 4,n[01-04,07]"
+    void add_list(std::string_view list);
+    void add_file(const std::string& path);
+
+    const std::vector<Host>& hosts() const { return hosts_; }
+    std::vector<std::string> names() const;
+
+private:
+    void add_entry(std::string_view entry);
+
+    std::vector<Host> hosts_;
+    std::unordered_map<std::string, size_t> index_of_; // by lower-case name
+    size_t mentions_ = 0;
+};
+
+// Throws unless the text is a number of slots.
+uint32_t parse_slots(std::string_view text);
+
+std::vector<std::string> split_words(std::string_view text);
+
+// Calls `read` with each line of a host file that is more than blanks and a comment. An Error from
+// it gains the file's name and the line's number.
+void for_each_host_line(const std::string& path, const std::function<void(std::string_view)>& read);
+
+} // namespace jobshell

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "shell/hosts/host_list.hpp"
+#include "support/layout.hpp"
+
+namespace jobshell {
+
+// How many tasks go to which host.
+struct Distribution {
+    std::optional<uint32_t> nodes; // each of the first so many hosts gets a task, and no other
+    std::optional<uint32_t> tasks_per_node;
+    bool cyclic = false; // consecutive ranks go to different hosts
+};
+
+struct MappingRequest {
+    std::optional<uint64_t> tasks; // by default, as many as there are slots
+    Distribution distribution;
+    bool oversubscribe = false;
+    std::string origin; // of the hosts, for messages
+};
+
+// Gives each rank its host. Hosts are used from the front, so those that get no rank come last.
+// Throws, with the counts, if the tasks do not fit.
+Layout map_ranks(std::vector<Host> hosts, const MappingRequest& request);
+
+} // namespace jobshell

@@ -1,0 +1,84 @@
+#include "shell/hosts/names.hpp"
+
+#include "support/error.hpp"
+
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <netdb.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+namespace jobshell {
+namespace {
+
+char lower(char letter) {
+    return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+}
+
+bool same_name(std::string_view a, std::string_view b) {
+    return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                      [](char x, char y) { return lower(x) == lower(y); });
+}
+
+bool is_short_form(std::string_view name, std::string_view full_name) {
+    return same_name(name, full_name.substr(0, full_name.find('.')));
+}
+
+std::vector<std::string> own_addresses() {
+    ifaddrs* first = nullptr;
+    checked(getifaddrs(&first), "cannot list the network interfaces");
+    const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, freeifaddrs);
+    std::vector<std::string> addresses;
+    for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+        std::array<char, NI_MAXHOST> text{};
+        if (entry->ifa_addr != nullptr &&
+            getnameinfo(entry->ifa_addr, sizeof(sockaddr_in6), text.data(), text.size(), nullptr, 0,
+                        NI_NUMERICHOST) == 0)
+            addresses.emplace_back(text.data());
+    }
+    return addresses;
+}
+
+} // namespace
+
+std::string lower_case(std::string_view text) {
+    std::string lowered(text);
+    std::transform(lowered.begin(), lowered.end(), lowered.begin(), lower);
+    return lowered;
+}
+
+std::string machine_name() {
+    utsname machine{};
+    uname(&machine);
+    return machine.nodename;
+}
+
+bool is_numeric_address(const std::string& name) {
+    in6_addr address{};
+    return inet_pton(AF_INET, name.c_str(), &address) == 1 ||
+           inet_pton(AF_INET6, name.c_str(), &address) == 1;
+}
+
+bool is_local_alias(const std::string& name) {
+    if (is_short_form("localhost", name) || name == "127.0.0.1" || name == "::1")
+        return true;
+    if (!is_numeric_address(name))
+        return false;
+    static const std::vector<std::string> addresses = own_addresses();
+    return find_host(addresses, name).has_value();
+}
+
+std::optional<size_t> find_host(const std::vector<std::string>& hosts, std::string_view name) {
+    auto found = std::find_if(hosts.begin(), hosts.end(),
+                              [&](const std::string& host) { return same_name(host, name); });
+    if (found == hosts.end())
+        found = std::find_if(hosts.begin(), hosts.end(), [&](const std::string& host) {
+            return is_short_form(host, name) || is_short_form(name, host);
+        });
+    return found == hosts.end() ? std::nullopt : std::optional<size_t>(found - hosts.begin());
+}
+
+} // namespace jobshell

@@ -1,0 +1,87 @@
+#include "shell/placement/topology.hpp"
+
+#include "shell/placement/cpu_set.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+#include <sched.h>
+
+#include <array>
+#include <cstdlib>
+
+namespace jobshell {
+namespace {
+
+// hwloc's plugins load GPU and XML libraries, which is slow, and the path to them may be an MPI's.
+// Only this variable turns them off.
+hwloc_topology_t init_without_plugins() {
+    const char* const variable = "HWLOC_PLUGINS_PATH";
+    const char* const callers = getenv(variable);
+    const auto saved = callers != nullptr ? std::optional<std::string>(callers) : std::nullopt;
+    setenv(variable, "", 1);
+    hwloc_topology_t topology = nullptr;
+    const int result = hwloc_topology_init(&topology);
+    if (saved)
+        setenv(variable, saved->c_str(), 1);
+    else
+        unsetenv(variable);
+    checked(result, "cannot start hwloc");
+    return topology;
+}
+
+// hwloc reads these variables itself, but passes over a bad value in silence. Returns what is being
+// loaded, for messages.
+std::string choose_source(hwloc_topology_t topology) {
+    using Setter = int (*)(hwloc_topology_t, const char*);
+    for (const auto& [variable, set] :
+         {std::pair<const char*, Setter>{"HWLOC_SYNTHETIC", hwloc_topology_set_synthetic},
+          {"HWLOC_XMLFILE", hwloc_topology_set_xml}}) {
+        const char* const value = getenv(variable);
+        if (value == nullptr || *value == '\0')
+            continue;
+        std::string source = std::string("the topology in ") + variable + "=" + printable(value);
+        if (set(topology, value) < 0)
+            throw system_error("cannot load " + source);
+        return source;
+    }
+    // Linux tells all that the x86 component would, and that one moves to every CPU in turn.
+    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+    return "this machine's topology";
+}
+
+} // namespace
+
+void Topology::Destroy::operator()(hwloc_topology* topology) const {
+    hwloc_topology_destroy(topology);
+}
+
+hwloc_topology* Topology::get() {
+    if (!topology_) {
+        decltype(topology_) topology(init_without_plugins());
+        hwloc_topology_set_flags(topology.get(), HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+        if (with_io_devices_)
+            hwloc_topology_set_io_types_filter(topology.get(), HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+        const std::string source = choose_source(topology.get());
+        if (hwloc_topology_load(topology.get()) < 0)
+            throw Error("hwloc cannot load " + source);
+        topology_ = std::move(topology);
+    }
+    return topology_.get();
+}
+
+std::string Topology::xml() {
+    char* buffer = nullptr;
+    int size = 0;
+    checked(hwloc_topology_export_xmlbuffer(get(), &buffer, &size, 0), "cannot write the topology");
+    std::string text(buffer);
+    hwloc_free_xmlbuffer(get(), buffer);
+    return text;
+}
+
+uint32_t usable_cpu_count() {
+    std::array<cpu_set_t, 8> sets{}; // Linux supports 8192 CPUs
+    checked(sched_getaffinity(0, sizeof sets, sets.data()), "cannot read the CPU affinity");
+    return CPU_COUNT_S(sizeof sets, sets.data());
+}
+
+} // namespace jobshell

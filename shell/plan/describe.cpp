@@ -1,0 +1,133 @@
+#include "shell/plan/describe.hpp"
+
+#include "shell/hosts/ranges.hpp"
+#include "shell/plan/details.hpp"
+#include "shell/schedulers/commands.hpp"
+#include "support/fd.hpp"
+
+#include <fmt/core.h>
+
+namespace jobshell {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+constexpr size_t shown_starters = 4;
+
+std::string counted(size_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string in_brackets(const std::string& reason) {
+    return reason.empty() ? "" : " (" + reason + ")";
+}
+
+void add_job(Lines& lines, const Plan& plan) {
+    const Explanation& explanation = plan.explanation;
+    const auto front_ends = front_end_names(plan.front_ends);
+    lines.push_back(fmt::format("job: {} on {}", counted(plan.layout.size(), "task"),
+                                counted(plan.hosts.size(), "node")));
+    lines.push_back(
+        fmt::format("hosts: {}, from {}", compress_ranges(plan.hosts), explanation.hosts_origin));
+    lines.push_back("launcher: " + plan.launcher);
+    lines.push_back("front ends: " + (front_ends.empty() ? "none" : join(front_ends, ", ")) +
+                    in_brackets(explanation.front_ends_reason));
+    for (const std::string& file : explanation.config_files)
+        lines.push_back("config: " + file);
+}
+
+void add_settings(Lines& lines, const Plan& plan) {
+    const auto add = [&](const char* label, const std::string& value) {
+        if (!value.empty())
+            lines.push_back(fmt::format("{}: {}", label, value));
+    };
+    add("stdin", plan.stdio.stdin_ranks.empty() ? "none" : plan.stdio.stdin_ranks.phrase());
+    add("output", plan.stdio.output_template);
+    add("error", plan.stdio.error_template);
+    add("time limit", plan.timeouts.job ? duration_text(*plan.timeouts.job) : "");
+    add("report", plan.report_file);
+    add("PMIx trace", plan.trace_file);
+    const auto starters = starter_command_lines(plan);
+    for (size_t index = 0; index < std::min(starters.size(), shown_starters); ++index)
+        add("start", join(shell_quoted(starters[index]), " "));
+    if (starters.size() > shown_starters)
+        add("start", fmt::format("and {} more", starters.size() - shown_starters));
+}
+
+void add_app(Lines& lines, const Plan& plan, size_t index) {
+    const App& app = plan.apps[index];
+    const Explanation::ForApp& about = plan.explanation.apps.at(index);
+    lines.push_back(fmt::format("app {}, {}: {}", index, app.ranks().phrase(),
+                                join(shell_quoted(app.argv), " ")));
+    lines.push_back("  program: " +
+                    (about.program.empty() ? "not on this machine" : about.program));
+    lines.push_back("  directory: " + app.directory);
+    lines.push_back("  personality: " + about.personality + in_brackets(about.reason));
+    if (!about.mpi_library.empty())
+        lines.push_back("  MPI library: " + about.mpi_library +
+                        in_brackets(about.mpi_library_rule));
+}
+
+void add_edits(Lines& lines, const Plan& plan, const App& app) {
+    for (const Edit& edit : shown_edits(plan, app)) {
+        const std::string value = edit.action == Edit::Action::remove ? "" : "=" + edit.value;
+        lines.push_back(fmt::format("  {} {}{}{}", action_name(edit.action), edit.name, value,
+                                    in_brackets(edit.origin)));
+    }
+    for (const Limit& limit : app.limits)
+        lines.push_back(
+            fmt::format("  limit {}={}{}", limit_name(limit),
+                        limit.soft == UINT64_MAX ? "unlimited" : std::to_string(limit.soft),
+                        in_brackets(limit.origin)));
+}
+
+void add_placement(Lines& lines, const Plan& plan) {
+    for (const auto& [rank, binding] : local_placement(plan)) {
+        std::string line =
+            fmt::format("  rank {}: {}", rank,
+                        binding.cpu_list.empty() ? "unbound" : "CPUs " + binding.cpu_list);
+        if (!binding.gpu_variable.empty())
+            line += fmt::format(", {}={}", binding.gpu_variable, binding.gpu_list);
+        lines.push_back(line);
+    }
+}
+
+// Arguments and values may hold newlines and terminal controls.
+std::string as_text(const Lines& lines, std::string_view prefix) {
+    std::string text;
+    for (const std::string& line : lines)
+        text.append(prefix).append(printable(line, line.size())).append("\n");
+    return text;
+}
+
+} // namespace
+
+void announce(const Plan& plan, const CommandLine& command) {
+    Lines lines = plan.explanation.warnings;
+    if (command.verbose && command.action != CommandLine::Action::dry_run) {
+        add_job(lines, plan);
+        for (size_t app = 0; app < plan.apps.size(); ++app)
+            add_app(lines, plan, app);
+        add_placement(lines, plan);
+    }
+    write_all(STDERR_FILENO, as_text(lines, "jobshell: "));
+}
+
+std::string plan_as_text(const Plan& plan) {
+    Lines lines;
+    add_job(lines, plan);
+    add_settings(lines, plan);
+    for (size_t app = 0; app < plan.apps.size(); ++app) {
+        add_app(lines, plan, app);
+        add_edits(lines, plan, plan.apps[app]);
+    }
+    for (NodeId node = 0; node < plan.hosts.size(); ++node) {
+        lines.push_back(fmt::format("node {}, {}: {}", node, plan.hosts[node],
+                                    RankSet(plan.layout.ranks_on(node)).phrase()));
+        if (node == plan.root_node)
+            add_placement(lines, plan);
+    }
+    return as_text(lines, "");
+}
+
+} // namespace jobshell

@@ -1,0 +1,113 @@
+#include "shell/plan/describe.hpp"
+#include "shell/plan/details.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace jobshell {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int format_version = 1;
+
+Json text_or_null(const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+}
+
+Json seconds(const std::optional<Duration>& duration) {
+    return duration ? Json(std::chrono::duration<double>(*duration).count()) : Json();
+}
+
+Json environment_json(const Plan& plan, const App& app) {
+    Json edits = Json::array();
+    for (const Edit& edit : shown_edits(plan, app))
+        edits.push_back({{"action", action_name(edit.action)},
+                         {"name", edit.name},
+                         {"value", edit.action == Edit::Action::remove ? Json() : Json(edit.value)},
+                         {"origin", edit.origin}});
+    return edits;
+}
+
+Json app_json(const Plan& plan, size_t index) {
+    const App& app = plan.apps[index];
+    const Explanation::ForApp& about = plan.explanation.apps.at(index);
+    Json limits = Json::array();
+    for (const Limit& limit : app.limits)
+        limits.push_back({{"name", limit_name(limit)},
+                          {"soft", limit.soft == UINT64_MAX ? Json() : Json(limit.soft)},
+                          {"origin", limit.origin}});
+    return {{"argv", app.argv},
+            {"program", text_or_null(about.program)},
+            {"directory", app.directory},
+            {"first_rank", app.first_rank},
+            {"tasks", app.tasks},
+            {"cores_per_task", app.cores_per_task},
+            {"gpus_per_task", app.gpus_per_task},
+            {"personality", about.personality},
+            {"personality_reason", about.reason},
+            {"mpi_library", text_or_null(about.mpi_library)},
+            {"mpi_library_rule", text_or_null(about.mpi_library_rule)},
+            {"environment", environment_json(plan, app)},
+            {"limits", limits}};
+}
+
+Json nodes_json(const Plan& plan) {
+    Json nodes = Json::array();
+    for (NodeId node = 0; node < plan.hosts.size(); ++node)
+        nodes.push_back({{"host", plan.hosts[node]},
+                         {"local", node == plan.root_node},
+                         {"ranks", plan.layout.ranks_on(node)}});
+    return nodes;
+}
+
+Json placement_json(const Plan& plan) {
+    Json tasks = Json::array();
+    for (const auto& [rank, binding] : local_placement(plan))
+        tasks.push_back({{"rank", rank},
+                         {"cpus", text_or_null(binding.cpu_list)},
+                         {"locality", binding.locality},
+                         {"gpu_variable", text_or_null(binding.gpu_variable)},
+                         {"gpus", text_or_null(binding.gpu_list)}});
+    return tasks;
+}
+
+Json timeouts_json(const Timeouts& timeouts) {
+    return {{"job", seconds(timeouts.job)},         {"fence_warn", seconds(timeouts.fence_warn)},
+            {"fence", seconds(timeouts.fence)},     {"kill", seconds(timeouts.kill)},
+            {"connect", seconds(timeouts.connect)}, {"link", seconds(timeouts.link)}};
+}
+
+Json stdio_json(const Stdio& stdio) {
+    return {{"label", stdio.label},
+            {"output", text_or_null(stdio.output_template)},
+            {"error", text_or_null(stdio.error_template)},
+            {"stdin_ranks", stdio.stdin_ranks.text()}};
+}
+
+} // namespace
+
+std::string plan_as_json(const Plan& plan) {
+    Json apps = Json::array();
+    for (size_t index = 0; index < plan.apps.size(); ++index)
+        apps.push_back(app_json(plan, index));
+    const Json document{{"version", format_version},
+                        {"size", plan.layout.size()},
+                        {"launcher", plan.launcher},
+                        {"start_commands", starter_command_lines(plan)},
+                        {"hosts_origin", plan.explanation.hosts_origin},
+                        {"front_ends", front_end_names(plan.front_ends)},
+                        {"front_ends_reason", plan.explanation.front_ends_reason},
+                        {"config_files", plan.explanation.config_files},
+                        {"apps", apps},
+                        {"nodes", nodes_json(plan)},
+                        {"placement", placement_json(plan)},
+                        {"stdio", stdio_json(plan.stdio)},
+                        {"timeouts", timeouts_json(plan.timeouts)},
+                        {"keep_going", plan.keep_going},
+                        {"report", text_or_null(plan.report_file)},
+                        {"pmix_trace", text_or_null(plan.trace_file)},
+                        {"warnings", plan.explanation.warnings}};
+    return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+} // namespace jobshell

@@ -1,0 +1,80 @@
+#include "shell/plan/details.hpp"
+
+#include "shell/installation.hpp"
+#include "shell/schedulers/starter.hpp"
+
+#include <fnmatch.h>
+#include <sys/resource.h>
+
+namespace jobshell {
+
+std::vector<std::string> front_end_names(const FrontEnds& front_ends) {
+    std::vector<std::string> names;
+    if (front_ends.native)
+        names.emplace_back("native");
+    if (front_ends.openpmix)
+        names.emplace_back("openpmix");
+    if (front_ends.pmi)
+        names.emplace_back("pmi");
+    return names;
+}
+
+std::string_view action_name(Edit::Action action) {
+    constexpr std::string_view names[] = {"remove", "set", "default", "prepend"};
+    return names[static_cast<size_t>(action)];
+}
+
+std::string limit_name(const Limit& limit) {
+    const std::map<int, std::string> names{
+        {RLIMIT_AS, "as"},         {RLIMIT_CORE, "core"},   {RLIMIT_CPU, "cpu"},
+        {RLIMIT_DATA, "data"},     {RLIMIT_FSIZE, "fsize"}, {RLIMIT_MEMLOCK, "memlock"},
+        {RLIMIT_NOFILE, "nofile"}, {RLIMIT_NPROC, "nproc"}, {RLIMIT_STACK, "stack"}};
+    return names.at(limit.resource);
+}
+
+std::vector<Edit> shown_edits(const Plan& plan, const App& app) {
+    std::vector<Edit> shown;
+    Environment present = plan.inherited;
+    for (const Edit& edit : app.edits) {
+        if (edit.action != Edit::Action::remove) {
+            present[edit.name];
+            shown.push_back(edit);
+            continue;
+        }
+        std::erase_if(present, [&](const auto& variable) {
+            const bool matches = fnmatch(edit.name.c_str(), variable.first.c_str(), 0) == 0;
+            if (matches)
+                shown.push_back({edit.action, variable.first, "", edit.origin});
+            return matches;
+        });
+    }
+    return shown;
+}
+
+std::vector<PlacedTask> local_placement(const Plan& plan) {
+    std::vector<PlacedTask> tasks;
+    if (!plan.root_node || !wants_placement(plan))
+        return tasks;
+    Topology topology(wants_gpus(plan));
+    const std::vector<Rank> ranks = plan.layout.ranks_on(*plan.root_node);
+    for (Binding& binding : place(plan, *plan.root_node, topology, plan.inherited))
+        tasks.push_back({ranks[tasks.size()], std::move(binding)});
+    return tasks;
+}
+
+std::vector<std::vector<std::string>> starter_command_lines(const Plan& plan) {
+    std::vector<std::string> remote_hosts;
+    for (NodeId node = 0; node < plan.hosts.size() && plan.launcher != "join"; ++node)
+        if (node != plan.root_node)
+            remote_hosts.push_back(plan.hosts[node]);
+    const auto remote_argv = [](const std::string&) {
+        return std::vector<std::string>{installation::executable(), "..."};
+    };
+    std::vector<std::vector<std::string>> lines;
+    for (StartCommand& command :
+         start_commands(plan.launcher, remote_hosts, remote_argv, plan.inherited))
+        lines.push_back(std::move(command.argv));
+    return lines;
+}
+
+} // namespace jobshell

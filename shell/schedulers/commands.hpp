@@ -1,0 +1,19 @@
+#pragma once
+
+// What the schedulers' files share for making and running commands.
+
+#include "support/environment.hpp"
+
+namespace jobshell {
+
+using Argv = std::vector<std::string>;
+
+Argv concatenated(Argv first, const Argv& second);
+
+// Each word in a form that a shell reads back as it is. Plain words stay unquoted.
+Argv shell_quoted(Argv words);
+
+// Runs a scheduler's query and returns what it printed. Throws if it fails.
+std::string output_of(const Argv& argv, const Environment& environment);
+
+} // namespace jobshell
