@@ -21,6 +21,11 @@ static void hello(void) {
     printf("rank %d of %d\n", rank, size);
 }
 
+static void front_end(void) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    printf("%s\n", maps_native_memory() ? "native" : "other");
+}
+
 static MPI_Comm node_comm(void) {
     MPI_Comm node;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL, &node);
@@ -181,8 +186,8 @@ static void sleeps(void) {
 
 int main(int argc, char** argv) {
     static const struct Mode modes[] = {
-        MODE(hello),   MODE(where),  MODE(appnum), MODE(work),   MODE(pmix_beside), MODE(spawn),
-        MODE(publish), MODE(aborts), MODE(exits),  MODE(raises), MODE(sleeps),
+        MODE(hello), MODE(front_end), MODE(where),  MODE(appnum), MODE(work),   MODE(pmix_beside),
+        MODE(spawn), MODE(publish),   MODE(aborts), MODE(exits),  MODE(raises), MODE(sleeps),
     };
     setvbuf(stdout, NULL, _IOLBF, 0);
     MPI_Init(&argc, &argv);

@@ -49,6 +49,16 @@ static inline const char* own_host(void) {
     return name;
 }
 
+// Whether this process is attached to jobshell's native front end.
+static inline int maps_native_memory(void) {
+    FILE* maps = fopen("/proc/self/maps", "r");
+    int found = 0;
+    for (char line[512]; !found && fgets(line, sizeof line, maps);)
+        found = strstr(line, "memfd:jobshell") != NULL;
+    fclose(maps);
+    return found;
+}
+
 // Tasks and tests pace each other with files in the working directory, which all nodes share.
 static inline void create_file(const char* name) {
     FILE* file = fopen(name, "w");
