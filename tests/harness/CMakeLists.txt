@@ -5,4 +5,4 @@ target_include_directories(test_harness PUBLIC ..)
 target_compile_options(test_harness PUBLIC -O0)
 target_compile_definitions(test_harness PUBLIC TESTS_SOURCE_DIR="${PROJECT_SOURCE_DIR}/tests")
 set_source_files_properties(programs.cpp PROPERTIES COMPILE_DEFINITIONS
-    "BUILD_DIR=\"${PROJECT_BINARY_DIR}\";PROGRAMS_DIR=\"${TEST_PROGRAMS_DIR}\";PEERS_DIR=\"${JOBSHELL_PEERS}\"")
+    "BUILD_DIR=\"${PROJECT_BINARY_DIR}\";PROGRAMS_DIR=\"${TEST_PROGRAMS_DIR}\";PEERS_DIR=\"${JOBSHELL_PEERS}\";SANITIZED=$<BOOL:${JOBSHELL_SANITIZE}>")

@@ -140,6 +140,7 @@ bool Process::running() {
     int status = 0;
     if (!ended_ && waitpid(pid_, &status, WNOHANG) == pid_) {
         ended_ = true;
+        result_.signalled = WIFSIGNALED(status);
         result_.status =
             WIFEXITED(status) ? WEXITSTATUS(status) : exit_status::signal_base + WTERMSIG(status);
         while (collect(0)) {

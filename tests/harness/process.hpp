@@ -20,7 +20,8 @@ size_t occurrences(std::string_view text, std::string_view part);
 constexpr std::chrono::seconds patience{120};
 
 struct Result {
-    int status = 0; // as a shell gives it: 128 + N after signal N
+    int status = 0;         // as a shell gives it: 128 + N after signal N
+    bool signalled = false; // the command itself died of that signal
     std::string out;
     std::string err;
 };

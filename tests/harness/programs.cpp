@@ -20,6 +20,14 @@ std::string jobshell_path() {
     return BUILD_DIR "/bin/jobshell";
 }
 
+std::string peers_dir() {
+    return PEERS_DIR;
+}
+
+bool jobshell_is_sanitized() {
+    return SANITIZED != 0;
+}
+
 std::string program(std::string_view name) {
     return PROGRAMS_DIR "/" + std::string(name);
 }

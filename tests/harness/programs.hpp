@@ -8,6 +8,10 @@ namespace jobshell::test {
 
 std::string build_dir();
 std::string jobshell_path();
+std::string peers_dir();
+
+// A sanitizer's own use of memory hides jobshell's.
+bool jobshell_is_sanitized();
 
 // The path of a program made by add_test_program().
 std::string program(std::string_view name);

@@ -37,6 +37,8 @@ Sandbox::Sandbox() : root_(make_root()) {
                    {"HOME", root_ + "/home"},
                    {"TMPDIR", root_ + "/tmp"},
                    {"LC_ALL", "C"}};
+    if (const char* cluster = getenv("CLUSTER_DIR"))
+        environment["PATH"] += ":" + std::string(cluster) + "/bin";
     for (const char* name :
          {"SLURM_CONF", "ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"})
         if (const char* value = getenv(name))

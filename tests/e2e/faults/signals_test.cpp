@@ -1,0 +1,140 @@
+// Signals, and what is left after a job however it ends. Job itself checks for leftovers.
+
+#include "harness/job.hpp"
+
+#include <csignal>
+
+namespace jobshell::test {
+
+TEST_CASE("a signal reaches every rank, and ranks that handle it may succeed", "[anywhere]") {
+    const int number = GENERATE(SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2);
+    Job job(each_front_end());
+    Process shell = job.start(
+        job.acting(6, "block init ready catch modex finalize", {"-o", "kill-timeout=1h"}));
+    shell.wait_for_out("ready", 6);
+    shell.signal(number);
+    const Result result = shell.wait();
+    CHECK(result.status == 0);
+    CHECK(occurrences(result.out, "caught " + std::to_string(number) + "\n") == 6);
+}
+
+TEST_CASE("ranks that die of a signal give its status", "[anywhere]") {
+    const auto [number, name] = GENERATE(table<int, std::string>(
+        {{SIGTERM, "SIGTERM"}, {SIGINT, "SIGINT"}, {SIGHUP, "SIGHUP"}, {SIGUSR1, "SIGUSR1"}}));
+    Job job(each_front_end());
+    Process shell = job.start(job.acting(4, "child init ready sleep"));
+    shell.wait_for_out("ready", 4);
+    shell.signal(number);
+    const Result result = shell.wait();
+    CHECK(result.status == 128 + number);
+    CHECK_THAT(own_words(result.err), Contains(name));
+}
+
+TEST_CASE("USR1 does not start the kill timeout", "[anywhere]") {
+    Job job;
+    Process shell = job.start(job.running_bash(
+        2, "trap 'sleep 0.5; exit 0' USR1; echo ready; while :; do sleep 0.01; done",
+        {"-o", "kill-timeout=10ms"}));
+    shell.wait_for_out("ready", 2);
+    shell.signal(SIGUSR1);
+    CHECK(shell.wait().status == 0);
+}
+
+TEST_CASE("a handler may write its checkpoint when another rank fails", "[anywhere]") {
+    Job job(each_front_end());
+    Process shell = job.start(job.acting(4, "block init fence 3:exit=5 catch await=go say=saved",
+                                         {"-o", "kill-timeout=1h"}));
+    shell.wait_for_out("caught 15", 3);
+    job.write("go", "");
+    const Result result = shell.wait();
+    CHECK(result.status == 5);
+    CHECK(occurrences(result.out, "saved") == 3);
+}
+
+TEST_CASE("ranks that outlast kill-timeout are killed", "[anywhere]") {
+    Job job(each_front_end());
+    Process shell =
+        job.start(job.acting(4, "block child init ready sleep", {"-o", "kill-timeout=100ms"}));
+    shell.wait_for_out("ready", 4);
+    shell.signal(SIGTERM);
+    CHECK(shell.wait().status == 128 + SIGTERM);
+}
+
+TEST_CASE("a stopped rank does not keep a failed job", "[anywhere]") {
+    Job job;
+    const std::string steps = "init fence 0:raise=" + std::to_string(SIGSTOP) + " 3:exit=5 sleep";
+    CHECK(job.act(4, steps, {"-o", "kill-timeout=100ms"}).status == 5);
+}
+
+TEST_CASE("no child and no file outlives a job", "[anywhere]") {
+    const auto [ending, status] = GENERATE(table<std::string, int>(
+        {{"finalize", 0}, {"3:raise=11 sleep", 139}, {"3:abort=7 sleep", 7}}));
+    Job job(each_front_end());
+    CHECK(job.act(4, "child litter init modex " + ending).status == status);
+}
+
+TEST_CASE("a child that left the task's session does not outlive a failed job", "[anywhere]") {
+    const bool kill_shell = GENERATE(false, true);
+    Job job;
+    Process shell = job.start(job.running_bash(2, "setsid sh -c 'echo ready; exec sleep 1000' & " +
+                                                      await("go") + "; exit 5"));
+    shell.wait_for_out("ready", 2);
+    if (kill_shell)
+        shell.signal(SIGKILL);
+    else
+        job.write("go", "");
+    CHECK(shell.wait().status == (kill_shell ? 137 : 5));
+}
+
+TEST_CASE("nothing outlives a jobshell that is killed, alone or with its group", "[anywhere]") {
+    const bool whole_group = GENERATE(false, true);
+    Job job(each_front_end());
+    Process shell = job.start(job.acting(8, "block child litter init modex ready 0:sleep fence"));
+    shell.wait_for_out("ready", 8);
+    kill(whole_group ? -shell.pid() : shell.pid(), SIGKILL);
+    CHECK(shell.wait().status == 128 + SIGKILL);
+}
+
+TEST_CASE("what is not the job's is never removed") {
+    const bool kill_shell = GENERATE(false, true);
+    Job job(each_front_end());
+    job.write("precious/file", "");
+    job.environment["OTHERS"] = "/dev/shm/mpich_shar_tmpAbCdEf /dev/shm/vader_segment.vm.1.0 " +
+                                job.environment["TMPDIR"] + "/jobshell-1";
+    Process shell =
+        job.start(job.running_bash(1, "ln -s $PWD/precious $JOBSHELL_TMPDIR/link; echo ready; " +
+                                          await("go") + "; kill -SEGV $$"));
+    shell.wait_for_out("ready");
+    job.bash("touch $OTHERS");
+    if (kill_shell)
+        shell.signal(SIGKILL);
+    else
+        job.write("go", "");
+    shell.wait();
+    shell.wait_until([&] { return job.processes().empty(); }, "the cleaning to end");
+    CHECK(job.bash("rm $OTHERS precious/file").status == 0);
+}
+
+TEST_CASE("tasks inherit no descriptor but their own", "[anywhere]") {
+    Job job(each_front_end());
+    const Result result = job.run(job.running_bash(4, R"(
+        for fd in /proc/$$/fd/*; do
+            [[ ! -e $fd || ${fd##*/} == "$PMI_FD" ]] || open+=${fd##*/},
+        done
+        echo $open)"));
+    CHECK(lines(result.out) == Words(4, "0,1,2,"));
+}
+
+TEST_CASE("tasks inherit no blocked or ignored signal", "[anywhere]") {
+    Job job(each_front_end());
+    const Result result =
+        job.run(job.command(4, {"grep", "-cE", "^Sig(Blk|Ign):\\s0+$", "/proc/self/status"}));
+    CHECK(lines(result.out) == Words(4, "2"));
+}
+
+TEST_CASE("a caller that ignores SIGCHLD still gets the status") {
+    Job job;
+    CHECK(job.run(Words{"env", "--ignore-signal=CHLD"} + job.acting(2, "1:exit=5")).status == 5);
+}
+
+} // namespace jobshell::test

@@ -1,0 +1,105 @@
+// The cases named here are in tests/programs/pmix_probe.
+
+#include "harness/job.hpp"
+
+namespace jobshell::test {
+namespace {
+
+void expect_to_pass(Job& job, const std::string& name) {
+    const Result result = job.run(job.command(6, {"pmix_probe", name}));
+    CHECK(result.status == 0);
+    CHECK(occurrences(result.out,
+                      job.front_end == FrontEnd::native ? "passed on native\n" : "passed\n") == 6);
+    CHECK(own_words(result.err) == "");
+}
+
+// Opening OpenPMIx by its path gets round the native client.
+Words one_client_of_each_kind(Job& job, const Words& options) {
+    const std::string path =
+        lines(job.bash("ldd " + program("pmix_probe") + " | grep -o '/.*libpmix.so.2'").out).at(0);
+    return job.launcher(4) + options +
+           Words{"-o", "mpi=spectrum",   "-n", "2", "pmix_by_dlopen", "libpmix.so.2", ":", "-n",
+                 "2",  "pmix_by_dlopen", path};
+}
+
+} // namespace
+
+TEST_CASE("PMIx semantics hold on both front ends", "[anywhere]") {
+    const std::string name =
+        GENERATE("counted_init", "init_after_finalize", "job_keys", "rank_keys", "local_event",
+                 "registered_cleanup", "plain_types", "strings_and_procs", "data_arrays",
+                 "large_values", "many_keys", "overwritten_keys", "scopes", "stored_internally",
+                 "optional_get", "timed_get", "uncommitted_put", "late_commit",
+                 "late_second_commit", "uncollected_get", "get_from_any_rank", "get_nb", "fence_nb",
+                 "fence_holds", "subset_fences", "fences_of_neighbours", "threads");
+    Job job(each_pmix_front_end());
+    expect_to_pass(job, name);
+}
+
+// OpenPMIx 4.2's own client fails these under its own launchers too.
+TEST_CASE("the native client follows the standard where OpenPMIx does not", "[anywhere]") {
+    const std::string name =
+        GENERATE("forked_child", "outside_scope", "refused_puts", "refreshed_get", "get_ownership",
+                 "overlapping_fences", "subset_abort");
+    Job job(FrontEnd::native);
+    expect_to_pass(job, name);
+}
+
+TEST_CASE("a program linked to libpmix gets the native client unasked") {
+    Job job;
+    CHECK(job.jobshell({"pmix_probe", "job_keys"}).out == "passed on native\n");
+}
+
+TEST_CASE("PMIx knows each rank's app", "[anywhere]") {
+    Job job(each_pmix_front_end());
+    const Words probe{"pmix_probe", "rank_keys"};
+    CHECK(job.run(job.launcher(4) + Words{"-n", "1"} + probe + Words{":", "-n", "3"} + probe)
+              .status == 0);
+}
+
+TEST_CASE("a call that is not served fails at once and is named", "[anywhere]") {
+    Job job(each_pmix_front_end());
+    const Result result = job.run(job.command(2, {"pmix_probe", "spawn"}));
+    CHECK(result.status == 0);
+    CHECK_THAT(own_words(result.err), Contains("spawn", Catch::CaseSensitive::No));
+}
+
+TEST_CASE("a client that has only dlopen and dlsym gets the native library", "[anywhere]") {
+    const std::string library = GENERATE("libpmix.so", "libpmix.so.2");
+    Job job;
+    const Result result =
+        job.run(job.command(4, {"-o", "mpi=spectrum", "pmix_by_dlopen", library}));
+    CHECK(result.status == 0);
+    CHECK(sorted_lines(result.out) == from_each_rank(4, "rank # of 4 on native"));
+}
+
+TEST_CASE("a wrapper that closes descriptors does not cut a client off", "[anywhere]") {
+    Job job(each_pmix_front_end());
+    const Words wrapper{
+        "/usr/bin/python3", "-Sc",
+        "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:], close_fds=True))"};
+    CHECK(job.run(job.command(4, wrapper + job.actor("init modex finalize"))).status == 0);
+}
+
+TEST_CASE("tasks that arrive through two front ends end the job, naming the cure", "[anywhere]") {
+    Job job;
+    const Result mixed = job.run(one_client_of_each_kind(job, {}));
+    CHECK(mixed.status != 0);
+    CHECK_THAT(own_words(mixed.err), Contains("-o pmix=openpmix"));
+
+    const Result cured = job.run(one_client_of_each_kind(job, {"-o", "pmix=openpmix"}));
+    CHECK(cured.status == 0);
+    CHECK(sorted_lines(cured.out) == from_each_rank(4, "rank # of 4"));
+}
+
+TEST_CASE("a task may run jobshell, on any pair of front ends") {
+    Job outer(each_front_end());
+    Job inner(GENERATE(FrontEnd::native, FrontEnd::openpmix, FrontEnd::pmi));
+    const Result result =
+        outer.run(outer.command(2, inner.acting(3, "init modex say=inner finalize")));
+    CHECK(result.status == 0);
+    CHECK(sorted_lines(result.out) == from_each_rank(3, "rank # inner\nrank # inner"));
+    CHECK(result.err == "");
+}
+
+} // namespace jobshell::test
