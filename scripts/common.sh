@@ -20,9 +20,11 @@ install_debian() {
         apt-get install -y -qq --no-install-recommends "$@"
 }
 
+build_libraries=(libpmix-dev libevent-dev libhwloc-dev libelf-dev libsodium-dev libfmt-dev
+    libtomlplusplus-dev nlohmann-json3-dev)
+
 install_build_dependencies() {
-    install_debian g++ cmake ninja-build pkg-config libpmix-dev libevent-dev libhwloc-dev \
-        libelf-dev libsodium-dev libfmt-dev libtomlplusplus-dev nlohmann-json3-dev "$@"
+    install_debian g++ cmake ninja-build pkg-config "${build_libraries[@]}" "$@"
 }
 
 # Debian has no micromamba, so without one on PATH this takes its makers' release.

@@ -16,7 +16,7 @@ constexpr Seconds shortest_sample = 5us;
 constexpr unsigned most_fence_samples = 4000;
 // OpenPMIx sends all of a rank's earlier values along with each new one, so in a long series a
 // round would cost its users far more than the one modex of a real job.
-constexpr unsigned most_modex_samples = 12;
+constexpr unsigned most_modex_samples = 6;
 
 // Gives every rank the number that rank 0 passes. Each key serves once, since clients cache.
 unsigned agree(Channel& channel, const std::string& key, unsigned number) {
