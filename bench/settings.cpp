@@ -1,5 +1,6 @@
 #include "bench/settings.hpp"
 
+#include "shell/hosts/ranges.hpp"
 #include "support/error.hpp"
 #include "support/layout.hpp"
 
@@ -51,7 +52,8 @@ void add_works(Settings& settings, Text list) {
 }
 
 void add_hosts(Settings& settings, Text list) {
-    settings.host_lists.push_back(list == "local" ? std::vector<std::string>{} : split(list, ','));
+    settings.host_lists.push_back(list == "local" ? std::vector<std::string>{}
+                                                  : expand_ranges(list));
 }
 
 struct Option {
@@ -67,7 +69,8 @@ constexpr Option options[] = {
      [](Settings& s, Text list) { s.ranks = numbers(list, max_job_ranks); }},
     {"--bytes", "LIST", "sizes of a modex value (256)",
      [](Settings& s, Text list) { s.value_bytes = numbers(list, most_value_bytes); }},
-    {"--hosts", "LIST", "spread the ranks over these, or 'local'; may be repeated", add_hosts},
+    {"--hosts", "LIST", "spread the ranks over 'a,b' or 'n[1-4]', or 'local'; may be repeated",
+     add_hosts},
     {"--launcher", "PATH", "one more mpirun, mpiexec or srun, or NAME=COMMAND; may be repeated",
      [](Settings& s, Text launcher) { s.launchers.push_back(launcher); }},
     {"--only", "LIST", "launchers to run, by name or pattern: 'jobshell*,openmpi-5*'",

@@ -69,7 +69,7 @@ TEST_CASE("bench: a name stays text in every report") {
 TEST_CASE("bench: options multiply into cases") {
     std::vector<std::string> titles;
     for (const Case& what : parse_settings({"--works=fence,modex", "--ranks", "2", "--bytes", "8,9",
-                                            "--hosts", "local", "--hosts", "a,b,c"})
+                                            "--hosts", "local", "--hosts", "a,b,c[1-2]"})
                                 .cases())
         titles.push_back(what.title());
     CHECK(join(titles, "; ") == "fence, 2 ranks; modex 8 B, 2 ranks; modex 9 B, 2 ranks; "
