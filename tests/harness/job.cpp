@@ -48,7 +48,7 @@ Job::~Job() {
 }
 
 Words Job::launcher(int ranks) {
-    const Words words = local_wrapper_ + Words{jobshell_path()} + options_for(front_end);
+    Words words = local_wrapper_ + Words{jobshell_path()} + options_for(front_end);
     if (!across_nodes)
         return words;
     ranks_per_node_ = std::max(2, (ranks + 3) / 4);
