@@ -3,10 +3,12 @@
 //
 //     open    OBJECT  NAME    OBJECT asked the loader for a PMIx library called NAME
 //     load    PATH    -       a PMIx library was loaded from PATH
-//     dlsym   OBJECT  SYMBOL  OBJECT looked SYMBOL up at run time
+//     seek    OBJECT  SYMBOL  OBJECT called dlsym for SYMBOL
+//     dlsym   OBJECT  SYMBOL  and found it
 //     link    OBJECT  SYMBOL  OBJECT is linked against SYMBOL, and the loader bound it
 
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -14,19 +16,17 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/uio.h>
 #include <unistd.h>
-
-// An object's cookie starts out as the address of its link map, and is left so.
-static const struct link_map* object_of(const uintptr_t* cookie) {
-    return (const struct link_map*)*cookie; // NOLINT(performance-no-int-to-ptr)
-}
 
 static const char* trace_file;
 static char program[PATH_MAX];
 
-static const char* name_of(const struct link_map* object) {
-    return object->l_name[0] != '\0' ? object->l_name : program;
+// An object's cookie starts out as the address of its link map, and is left so.
+static const char* name_of(uintptr_t cookie) {
+    const char* name = ((const struct link_map*)cookie)->l_name;
+    return name[0] != '\0' ? name : program;
 }
 
 static const char* file_name(const char* path) {
@@ -40,6 +40,10 @@ static bool is_native_client(const char* path) {
 
 static bool is_pmix_library(const char* path) {
     return strncmp(file_name(path), "libpmix", strlen("libpmix")) == 0 || is_native_client(path);
+}
+
+static bool is_pmix_symbol(const char* name) {
+    return strncasecmp(name, "PMIx_", strlen("PMIx_")) == 0;
 }
 
 static struct iovec text(const char* string) {
@@ -59,6 +63,71 @@ static void record(const char* event, const char* subject, const char* detail) {
     close(fd);
 }
 
+// What PMIx's own libraries ask of each other is of no interest.
+static void record_request(const char* event, const char* asker, const char* name) {
+    if (!is_pmix_library(asker) && !is_native_client(name))
+        record(event, asker, name);
+}
+
+// The loader tells an auditor nothing of a dlopen whose name is loaded already, as the native
+// client's is, nor of a dlsym that fails. So calls to these two are routed through a detour.
+
+static uintptr_t real_dlopen;
+static uintptr_t real_dlsym;
+
+static void record_call(const char* event, void* return_address, const char* name) {
+    Dl_info info;
+    void* caller = NULL;
+    if (dladdr1(return_address, &info, &caller, RTLD_DL_LINKMAP) != 0)
+        record_request(event, name_of((uintptr_t)caller), name);
+}
+
+__attribute__((used)) static uintptr_t note_dlopen(const char* name, int flags, void* caller) {
+    (void)flags;
+    if (name != NULL && is_pmix_library(name))
+        record_call("open", caller, name);
+    return real_dlopen;
+}
+
+__attribute__((used)) static uintptr_t note_dlsym(void* handle, const char* name, void* caller) {
+    (void)handle;
+    if (is_pmix_symbol(name))
+        record_call("seek", caller, name);
+    return real_dlsym;
+}
+
+// A detour must end in a jump, not a call: the real function finds the search path and the
+// namespace by its return address. DETOUR(f) makes f_detour, which saves two arguments, calls
+// note_f with those and the return address, and jumps to where that says.
+// clang-format off
+#if defined(__x86_64__)
+#define DETOUR_BODY(f)                                                                             \
+    "endbr64; mov (%rsp), %rdx; push %rdi; push %rsi; push %rsi; call note_" #f ";"                \
+    "pop %rsi; pop %rsi; pop %rdi; jmp *%rax"
+#elif defined(__powerpc64__) && _CALL_ELF == 2
+#define DETOUR_BODY(f)                                                                             \
+    "addis 2, 12, .TOC.-" #f "_detour@ha; addi 2, 2, .TOC.-" #f "_detour@l;"                       \
+    "mflr 5; std 5, 16(1); stdu 1, -48(1); std 3, 32(1); std 4, 40(1); bl note_" #f "; nop;"       \
+    "mr 12, 3; ld 3, 32(1); ld 4, 40(1); addi 1, 1, 48; ld 0, 16(1); mtlr 0; mtctr 12; bctr"
+#endif
+
+#ifdef DETOUR_BODY
+#define DETOUR(f)                                                                                  \
+    __attribute__((visibility("hidden"))) void f##_detour(void);                                   \
+    __asm__(".pushsection .text; .balign 16; .globl " #f "_detour; .hidden " #f "_detour;"         \
+            ".type " #f "_detour, @function; " #f "_detour: " DETOUR_BODY(f) "; .popsection")
+DETOUR(dlopen);
+DETOUR(dlsym);
+// clang-format on
+
+// A second definition, such as a sanitizer's, is left alone.
+static uintptr_t divert(uintptr_t address, uintptr_t* real, void (*detour)(void)) {
+    if (*real == 0)
+        *real = address;
+    return *real == address ? (uintptr_t)detour : address;
+}
+#endif
+
 // Returning 0 has the loader drop this library.
 unsigned int la_version(unsigned int version) {
     const char* file = getenv("JOBSHELL_PMIX_TRACE");
@@ -69,29 +138,31 @@ unsigned int la_version(unsigned int version) {
 }
 
 char* la_objsearch(const char* name, uintptr_t* cookie, unsigned int flag) {
-    if (flag == LA_SER_ORIG && is_pmix_library(name) && !is_native_client(name) &&
-        !is_native_client(name_of(object_of(cookie))))
-        record("open", name_of(object_of(cookie)), name);
+    if (flag == LA_SER_ORIG && is_pmix_library(name))
+        record_request("open", name_of(*cookie), name);
     return (char*)name;
 }
 
 unsigned int la_objopen(struct link_map* object, Lmid_t list, uintptr_t* cookie) {
     (void)list;
     (void)cookie;
-    if (!is_pmix_library(object->l_name))
-        return LA_FLG_BINDFROM | LA_FLG_BINDTO; // PMIx may be inside a library of any name
-    record("load", object->l_name, "-");
-    return LA_FLG_BINDTO;
+    if (is_pmix_library(object->l_name))
+        record("load", object->l_name, "-");
+    return LA_FLG_BINDFROM | LA_FLG_BINDTO; // PMIx may be inside a library of any name
 }
 
 uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned int index, uintptr_t* from, uintptr_t* to,
                        unsigned int* flags, const char* name) {
     (void)index;
-    const char* asker = name_of(object_of(from));
     const bool looked_up = (*flags & LA_SYMB_DLSYM) != 0;
-    const bool is_pmix =
-        strncmp(name, "PMIx_", strlen("PMIx_")) == 0 || is_pmix_library(object_of(to)->l_name);
-    if (is_pmix && from != to && !is_pmix_library(asker) && strncmp(name, "dl", 2) != 0)
-        record(looked_up ? "dlsym" : "link", asker, name);
+    if (looked_up ? is_pmix_symbol(name) || is_pmix_library(name_of(*to))
+                  : from != to && strncmp(name, "PMIx_", strlen("PMIx_")) == 0)
+        record_request(looked_up ? "dlsym" : "link", name_of(*from), name);
+#ifdef DETOUR_BODY
+    if (!looked_up && strcmp(name, "dlopen") == 0)
+        return divert(symbol->st_value, &real_dlopen, dlopen_detour);
+    if (!looked_up && strcmp(name, "dlsym") == 0)
+        return divert(symbol->st_value, &real_dlsym, dlsym_detour);
+#endif
     return symbol->st_value;
 }

@@ -12,6 +12,7 @@ using Names = std::set<std::string>;
 
 struct Object {
     Names opened;
+    Names sought;
     Names looked_up;
     Names linked;
 };
@@ -33,6 +34,8 @@ void take(Trace& trace, std::string_view line) {
     const std::string detail = printable(fields[2], longest_field);
     if (event == "open")
         trace.objects[subject].opened.insert(detail);
+    else if (event == "seek")
+        trace.objects[subject].sought.insert(detail);
     else if (event == "dlsym")
         trace.objects[subject].looked_up.insert(detail);
     else if (event == "link")
@@ -54,6 +57,15 @@ std::string listing(const std::string& label, const Names& names) {
 
 std::string section(const std::string& title, const std::string& body) {
     return "\n" + title + "\n" + (body.empty() ? "  none\n" : body);
+}
+
+std::string missing_symbols(const Trace& trace) {
+    Names missing;
+    for (const auto& [path, object] : trace.objects)
+        for (const std::string& symbol : object.sought)
+            if (!object.looked_up.contains(symbol))
+                missing.insert(std::string(symbol).append(", for ").append(path));
+    return listing("  ", missing);
 }
 
 std::string objects_text(const Trace& trace) {
@@ -82,7 +94,8 @@ std::string trace_report(std::string_view lines) {
                   section("Keys missing", listing("  ", trace.keys["missing"]));
     else
         report += "\nNo task used the native client, so calls and keys were not recorded.\n";
-    report += section("Objects that use PMIx", objects_text(trace)) +
+    report += section("Symbols missing", missing_symbols(trace)) +
+              section("Objects that use PMIx", objects_text(trace)) +
               section("PMIx libraries loaded", listing("  ", trace.loaded));
     if (native)
         report += section("Calls served", listing("  ", trace.calls["served"])) +
