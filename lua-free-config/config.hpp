@@ -39,6 +39,9 @@ struct Config {
 Config load_config(const std::string& site_file, const Environment& environment,
                    const std::optional<std::string>& stated_file);
 
+// What an `rlimit` table calls an RLIMIT_*: "stack" and so on.
+std::string_view rlimit_name(int resource);
+
 // "spectrum", "openmpi" and the rest, without "auto".
 std::vector<std::string> built_in_personality_names();
 

@@ -256,6 +256,11 @@ toml::table parse(std::string_view text, const std::string& file) {
 
 } // namespace
 
+std::string_view rlimit_name(int resource) {
+    const auto found = std::ranges::find(resources, resource, &Named<int>::second);
+    return found != resources.end() ? found->first : "unknown";
+}
+
 std::optional<std::string> read_config_text(Config& config, std::string_view text,
                                             const std::string& file) {
     const toml::table document = parse(text, file);

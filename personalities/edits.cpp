@@ -15,27 +15,21 @@ std::string value_for(const Edit& edit, const TaskFacts& task) {
 }
 
 void apply(Environment& environment, const Edit& edit, const TaskFacts& task) {
-    std::string value = value_for(edit, task);
-    if (value.empty() && (edit.built_in || edit.action == Edit::Action::prepend))
-        return;
-    switch (edit.action) {
-    case Edit::Action::remove:
+    if (edit.action == Edit::Action::remove) {
         std::erase_if(environment, [&](const auto& variable) {
             return fnmatch(edit.name.c_str(), variable.first.c_str(), 0) == 0;
         });
-        break;
-    case Edit::Action::set:
-        environment[edit.name] = std::move(value);
-        break;
-    case Edit::Action::set_default:
-        environment.try_emplace(edit.name, std::move(value));
-        break;
-    case Edit::Action::prepend:
-        // A colon at the end would add the working directory to a search path.
-        std::string& list = environment[edit.name];
-        list = list.empty() ? value : value + ":" + list;
-        break;
+        return;
     }
+    const std::string value = value_for(edit, task);
+    const bool prepends = edit.action == Edit::Action::prepend;
+    if (value.empty() && (edit.built_in || prepends))
+        return;
+    std::string& current = environment.try_emplace(edit.name, prepends ? "" : value).first->second;
+    if (edit.action == Edit::Action::set)
+        current = value;
+    else if (prepends) // a colon at the end would add the working directory to a search path
+        current = current.empty() ? value : value + ":" + current;
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "personalities/prefix.hpp"
 
+#include "personalities/program.hpp"
 #include "support/error.hpp"
 
 #include <fmt/core.h>
@@ -64,6 +65,7 @@ std::vector<Edit> prefix_edits(const std::string& prefix) {
         throw Error(fmt::format("--prefix {}: a search path cannot hold a colon or a semicolon",
                                 printable(prefix)));
     Setup setup{.origin = "--prefix"};
+    setup.set_default("PATH", default_path);
     setup.prepend("PATH", under(prefix, "bin"));
     setup.prepend("LD_LIBRARY_PATH", join(library_directories(prefix), ":"));
     return std::move(setup.edits);

@@ -48,7 +48,7 @@ std::string find_program(const std::string& name, const std::optional<std::strin
         return file;
     }
     std::optional<std::string> denied;
-    for (const std::string& entry : split(path.value_or("/bin:/usr/bin") + ":.", ':')) {
+    for (const std::string& entry : split(path.value_or(default_path) + ":.", ':')) {
         std::string file = within(directory, std::filesystem::path(entry) / name);
         const int error = obstacle(file);
         if (error == 0)

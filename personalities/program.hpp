@@ -5,6 +5,9 @@
 
 namespace jobshell {
 
+// What is searched when PATH is unset.
+constexpr const char* default_path = "/bin:/usr/bin";
+
 // The absolute path that execvp would run for `name`, given the task's PATH and its (absolute)
 // working directory. As with mpirun, that directory is tried after PATH. Throws an Error with
 // status 126 or 127.

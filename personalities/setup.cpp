@@ -78,12 +78,12 @@ void Setup::add(const SitePersonality& table) {
             std::erase_if(edits, [&](const Edit& earlier) {
                 return earlier.action == action && earlier.name == variable.name;
             });
-        const Edit edit{action, variable.name, variable.value, who + variable.place, true};
-        edits.push_back(edit);
         // A site has the last word on a built-in personality's rank variables, too.
         if (action == Edit::Action::set || action == Edit::Action::remove)
-            std::erase_if(rank_edits,
-                          [&](const Edit& earlier) { return earlier.name == variable.name; });
+            std::erase_if(rank_edits, [&](const Edit& earlier) {
+                return fnmatch(variable.name.c_str(), earlier.name.c_str(), 0) == 0;
+            });
+        edits.push_back({action, variable.name, variable.value, who + variable.place, true});
     }
     for (const SitePersonality::Rlimit& rlimit : table.rlimits) {
         origin = who + rlimit.place;
