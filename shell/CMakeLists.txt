@@ -1,4 +1,4 @@
-jobshell_folder(jobshell_shell EXCLUDE "^main.cpp$")
+jobshell_folder(jobshell_shell EXCLUDE "^main.cpp$|^cli/manual/")
 target_link_libraries(jobshell_shell
     PUBLIC jobshell_personalities jobshell_pmix_server PkgConfig::HWLOC PkgConfig::SODIUM
            nlohmann_json::nlohmann_json)
@@ -9,3 +9,5 @@ add_executable(jobshell main.cpp)
 target_link_libraries(jobshell PRIVATE jobshell_shell)
 set_target_properties(jobshell PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JOBSHELL_BUILD_BIN_DIR})
 install(TARGETS jobshell DESTINATION bin)
+
+add_subdirectory(cli/manual)
