@@ -14,11 +14,18 @@ std::string value_for(const Edit& edit, const TaskFacts& task) {
                          : fill_template(edit.value, task);
 }
 
+void remove_matching(Environment& environment, const std::string& glob) {
+    if (glob.find_first_of(glob_characters) == std::string::npos)
+        environment.erase(glob); // as for each of an outer launcher's many variables
+    else
+        std::erase_if(environment, [&](const auto& variable) {
+            return fnmatch(glob.c_str(), variable.first.c_str(), 0) == 0;
+        });
+}
+
 void apply(Environment& environment, const Edit& edit, const TaskFacts& task) {
     if (edit.action == Edit::Action::remove) {
-        std::erase_if(environment, [&](const auto& variable) {
-            return fnmatch(edit.name.c_str(), variable.first.c_str(), 0) == 0;
-        });
+        remove_matching(environment, edit.name);
         return;
     }
     const std::string value = value_for(edit, task);

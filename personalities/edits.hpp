@@ -10,6 +10,8 @@
 
 namespace jobshell {
 
+constexpr std::string_view glob_characters = "*?[\\";
+
 // One change to a task's environment.
 struct Edit {
     enum class Action : uint8_t {

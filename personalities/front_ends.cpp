@@ -36,18 +36,23 @@ void rule_out_native(Needs& needs, const std::string& reason) {
     needs.native_impossible = true;
 }
 
-void find_own_pmix(Needs& needs, const FoundMpi& found, LinkMap& links) {
-    if (links.find(libpmix) == nullptr && found.library != nullptr &&
-        !found.library->path.empty() && found.personality->protocol == Protocol::pmix) {
-        const std::vector<fs::path> plugins = pmix_plugins(*found.library);
-        for (const fs::path& plugin : plugins)
-            links.open(plugin, *found.library);
-        if (!plugins.empty() && links.find(libpmix) == nullptr)
-            rule_out_native(needs, "brings its own PMIx client, " + plugins[0].filename().native());
-        if (found.personality == &spectrum_personality) // as PAMI does
-            links.open(libpmix, *found.library);
-    }
+void open_plugins(Needs& needs, const Library& mpi, LinkMap& links) {
+    const std::vector<fs::path> plugins = pmix_plugins(mpi);
+    for (const fs::path& plugin : plugins)
+        links.open(plugin, mpi);
+    if (!plugins.empty() && links.find(libpmix) == nullptr)
+        rule_out_native(needs, "brings its own PMIx client, " + plugins[0].filename().native());
+}
+
+void find_own_pmix(Needs& needs, const Personality& applied, const Library* mpi, LinkMap& links) {
+    if (links.find(libpmix) == nullptr && mpi != nullptr && !mpi->path.empty())
+        open_plugins(needs, *mpi, links);
     const Library* pmix = links.find(libpmix);
+    if (pmix == nullptr && &applied == &spectrum_personality) { // PAMI opens the one in its root
+        pmix = &links.open(libpmix, mpi != nullptr ? *mpi : links.program());
+        if (pmix->rule == Rule::cache || pmix->rule == Rule::system)
+            return;
+    }
     if (pmix == nullptr || pmix->path.empty())
         return;
     needs.own_pmix = pmix->path;
@@ -174,7 +179,7 @@ Needs needs_of(const JobFacts& job, const AppFacts& app, const Personality& appl
     }
     if (needs.pmix) {
         examine_program(needs, job, links);
-        find_own_pmix(needs, found, links);
+        find_own_pmix(needs, applied, found.library, links);
     }
     return needs;
 }

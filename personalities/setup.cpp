@@ -46,7 +46,7 @@ void Setup::set_rank_variable(const std::string& name, const std::string& value)
 
 void Setup::remove(const Environment& inherited, std::initializer_list<const char*> globs) {
     for (const std::string_view glob : globs) {
-        const std::string_view stem = glob.substr(0, glob.find_first_of("*?["));
+        const std::string_view stem = glob.substr(0, glob.find_first_of(glob_characters));
         for (auto variable = inherited.lower_bound(stem);
              variable != inherited.end() && variable->first.starts_with(stem); ++variable)
             if (fnmatch(std::string(glob).c_str(), variable->first.c_str(), 0) == 0)
@@ -57,7 +57,7 @@ void Setup::remove(const Environment& inherited, std::initializer_list<const cha
 void Setup::remove(const std::string& name) {
     std::string glob;
     for (const char letter : name) {
-        if (std::string_view("*?[\\").find(letter) != std::string_view::npos)
+        if (glob_characters.find(letter) != std::string_view::npos)
             glob += '\\';
         glob += letter;
     }

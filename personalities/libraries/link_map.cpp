@@ -64,7 +64,8 @@ std::string Library::short_name() const {
 }
 
 LinkMap::LinkMap(const std::string& program, const Environment& environment, std::string directory)
-    : directory_(std::move(directory)) {
+    : directory_(std::move(directory)),
+      library_path_(with_colons(lookup(environment, "LD_LIBRARY_PATH").value_or(""), ';')) {
     libraries_.push_back({program, program, Rule::own_path, read_elf(program).value_or(ElfFile{})});
     const Library& main = libraries_.front();
     struct stat status {};
@@ -80,10 +81,10 @@ LinkMap::LinkMap(const std::string& program, const Environment& environment, std
                         (set_group && status.st_gid != getgid()) || (capable && getuid() != 0);
 
     load(main.elf.interpreter, main);
-    if (!secure) {
-        library_path_ = with_colons(lookup(environment, "LD_LIBRARY_PATH").value_or(""), ';');
+    if (secure)
+        library_path_.clear();
+    else
         preload(lookup(environment, "LD_PRELOAD").value_or(""));
-    }
     load_dependencies();
 }
 

@@ -114,6 +114,10 @@ TEST_CASE("one app that cannot take the preload moves the job to openpmix") {
     CHECK_THAT(spaced.choice().why, Contains("space"));
 
     Sandbox box;
+    box.write("root/lib/pami_port/libpmix.so.2", read_file(program("pmix2/libpmix.so.2"), 1 << 24));
+    CHECK(Job({box.script("run", "")}, {"mpi=spectrum", "spectrum.root=" + box.path("root")})
+              .front_ends() == openpmix);
+
     const std::string setuid = box.write("setuid", read_file(program("pmix_init_app"), 1 << 24));
     chmod(setuid.c_str(), 04755);
     CHECK(Job({setuid}).front_ends() == openpmix);
