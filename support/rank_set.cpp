@@ -27,10 +27,16 @@ uint32_t RankSet::size() const {
     return count;
 }
 
-bool RankSet::contains(Rank rank) const {
-    const auto found = std::partition_point(ranges_.begin(), ranges_.end(),
-                                            [&](const Range& range) { return range.end <= rank; });
-    return found != ranges_.end() && found->first <= rank;
+bool RankSet::overlaps(Range other) const {
+    const auto found = std::partition_point(ranges_.begin(), ranges_.end(), [&](const Range& range) {
+        return range.end <= other.first;
+    });
+    return found != ranges_.end() && found->first < other.end;
+}
+
+bool RankSet::overlaps(const RankSet& other) const {
+    return std::any_of(ranges_.begin(), ranges_.end(),
+                       [&](const Range& range) { return other.overlaps(range); });
 }
 
 std::vector<Rank> RankSet::list() const {

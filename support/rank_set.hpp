@@ -28,7 +28,8 @@ public:
     const std::vector<Range>& ranges() const { return ranges_; }
     bool empty() const { return ranges_.empty(); }
     uint32_t size() const;
-    bool contains(Rank rank) const;
+    bool contains(Rank rank) const { return overlaps(Range{rank, rank + 1}); }
+    bool overlaps(const RankSet& other) const;
     std::vector<Rank> list() const;
 
     // Whether a decoded set has the form above, is not empty, and lies within a job of this size.
@@ -41,6 +42,8 @@ public:
     static auto fields(auto& self) { return std::tie(self.ranges_); }
 
 private:
+    bool overlaps(Range other) const;
+
     std::vector<Range> ranges_;
 };
 

@@ -1,0 +1,102 @@
+#include "pmix_server/native/shared/memory.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace jobshell::native {
+namespace {
+
+constexpr uint64_t magic = 0x6a6f'6273'6865'6c6c;
+constexpr uint64_t least_mapping = 16 << 20;
+constexpr uint64_t largest_spare_region = 64 << 10;
+
+uint64_t round_up(uint64_t size, uint64_t unit) {
+    return (size + unit - 1) / unit * unit;
+}
+
+uint64_t page_size() {
+    return sysconf(_SC_PAGESIZE);
+}
+
+uint64_t directory_offset(uint32_t local_size) {
+    return sizeof(Control) + local_size * sizeof(Slot);
+}
+
+uint64_t heap_offset(uint32_t local_size, uint32_t job_size) {
+    return round_up(directory_offset(local_size) + (job_size + 1) * sizeof(uint64_t), page_size());
+}
+
+} // namespace
+
+void SharedMemory::Unmap::operator()(char* start) const {
+    munmap(start, size);
+}
+
+SharedMemory SharedMemory::create(uint32_t local_size, uint32_t job_size) {
+    constexpr const char* failure = "cannot make shared memory";
+    const uint64_t size = heap_offset(local_size, job_size);
+    Fd file(checked(memfd_create("jobshell", MFD_CLOEXEC | MFD_ALLOW_SEALING), failure));
+    checked(ftruncate(file.get(), static_cast<off_t>(size)), failure);
+    // Shrinking would let a task give the shell SIGBUS.
+    checked(fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL), failure);
+    SharedMemory memory(std::move(file), local_size, job_size);
+    memory.control().heap_end = size;
+    memory.control().magic = magic;
+    return memory;
+}
+
+SharedMemory::SharedMemory(Fd file, uint32_t local_size, uint32_t job_size)
+    : file_(std::move(file)), local_size_(local_size) {
+    char* start = at(0, heap_offset(local_size, job_size));
+    control_ = reinterpret_cast<Control*>(start);
+    slots_ = reinterpret_cast<Slot*>(start + sizeof(Control));
+    directory_ = reinterpret_cast<std::atomic<uint64_t>*>(start + directory_offset(local_size));
+}
+
+void SharedMemory::check() const {
+    if (control_->magic.load(std::memory_order_relaxed) != magic)
+        throw Damaged();
+}
+
+void SharedMemory::catch_up(uint64_t offset, uint64_t size) {
+    struct stat status {};
+    checked(fstat(fd(), &status), "cannot measure shared memory");
+    const uint64_t file_size = std::min<uint64_t>(status.st_size, max_size);
+    if (offset % 8 != 0 || offset > file_size || size > file_size - offset)
+        throw Damaged();
+    if (mappings_.empty() || mappings_.back().get_deleter().size < file_size) {
+        const uint64_t length = round_up(std::max(least_mapping, file_size * 2), page_size());
+        void* start = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_SHARED, fd(), 0);
+        if (start == MAP_FAILED)
+            throw system_error("cannot map shared memory");
+        mappings_.emplace_back(static_cast<char*>(start), Unmap{length});
+    }
+    known_size_ = file_size;
+}
+
+uint64_t SharedMemory::allocate(uint64_t size) {
+    size = round_up(size, 8);
+    if (size > region_end_ - region_next_) {
+        check();
+        region_size_ = std::min(std::max(region_size_ * 2, page_size()), largest_spare_region);
+        const uint64_t length = round_up(std::max(size, region_size_), page_size());
+        const uint64_t start = control_->heap_end.fetch_add(length, std::memory_order_relaxed);
+        if (start > max_size || length > max_size - start)
+            throw Error("a node's PMIx values passed the limit of 64 GiB");
+        // Unlike a page fault, this reports a lack of memory as an error.
+        if (const int error =
+                posix_fallocate(fd(), static_cast<off_t>(start), static_cast<off_t>(length)))
+            throw system_error("cannot grow shared memory", error);
+        // Touched pages are mapped many to a fault in the readers.
+        std::memset(at(start, length), 0, std::min(length, largest_spare_region));
+        region_next_ = start;
+        region_end_ = start + length;
+    }
+    return std::exchange(region_next_, region_next_ + size);
+}
+
+} // namespace jobshell::native

@@ -1,0 +1,125 @@
+#pragma once
+
+// What a native client and its shell say over their Unix socket. The shell speaks first, with a
+// Welcome that carries the shared memory and its bell, an eventfd. After that, each frame is a
+// 32-bit length and a Request or Reply.
+
+#include "pmix_server/native/shared/barrier.hpp"
+#include "support/rank_set.hpp"
+#include "support/text.hpp"
+#include "support/wire.hpp"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+namespace jobshell::native {
+
+constexpr const char* socket_variable = "JOBSHELL_PMIX_SOCKET";
+constexpr const char* namespace_variable = "JOBSHELL_PMIX_NAMESPACE";
+
+// The shell's own entries in the Store.
+constexpr std::string_view job_info_key = "job";
+constexpr std::string_view topology_key = "topology";
+
+// A rank tells the shell of a whole-job fence only once it has waited this long.
+constexpr Duration long_wait{200};
+
+constexpr uint32_t protocol_version = 1;
+constexpr uint32_t max_frame_size = 16 << 20;
+
+struct Welcome {
+    uint32_t version = protocol_version;
+    uint32_t local_size = 0;
+    uint32_t job_size = 0;
+    uint32_t pace = 0; // a Barrier::Pace
+};
+
+namespace request {
+
+struct Attach {
+    Rank rank = 0;
+    static auto fields(auto& self) { return std::tie(self.rank); }
+};
+
+struct Notice {
+    enum class Of : uint8_t { finalize, watched_commit, long_fence, damage };
+    Of what{};
+    static auto fields(auto& self) { return std::tie(self.what); }
+};
+
+// Among some of the job's ranks.
+struct Fence {
+    RankSet group;
+    bool collect = false;
+    std::optional<Duration> timeout;
+    static auto fields(auto& self) { return std::tie(self.group, self.collect, self.timeout); }
+};
+
+// Answered once the key is in the node's Store.
+struct Get {
+    Rank owner = 0;
+    std::string key;
+    std::optional<Duration> timeout;
+    static auto fields(auto& self) { return std::tie(self.owner, self.key, self.timeout); }
+};
+
+struct Abort {
+    int code = 0;
+    std::string message;
+    static auto fields(auto& self) { return std::tie(self.code, self.message); }
+};
+
+struct RemoveAtEnd {
+    std::vector<std::string> paths;
+    static auto fields(auto& self) { return std::tie(self.paths); }
+};
+
+struct Refused {
+    std::string call;
+    static auto fields(auto& self) { return std::tie(self.call); }
+};
+
+} // namespace request
+
+struct Request {
+    using Body = std::variant<request::Attach, request::Notice, request::Fence, request::Get,
+                              request::Abort, request::RemoveAtEnd, request::Refused>;
+    uint64_t id = 0; // 0 wants no reply
+    Body body;
+    static auto fields(auto& self) { return std::tie(self.id, self.body); }
+};
+
+struct Reply {
+    uint64_t id = 0;
+    int status = 0; // a pmix_status_t
+    static auto fields(auto& self) { return std::tie(self.id, self.status); }
+};
+
+template <class Message>
+std::string frame(const Message& message) {
+    const std::string body = wire::encode(message);
+    const auto size = static_cast<uint32_t>(body.size());
+    return std::string(reinterpret_cast<const char*>(&size), sizeof size) + body;
+}
+
+// An address in the abstract namespace, which needs no file and has no limit on TMPDIR's length.
+struct SocketAddress {
+    explicit SocketAddress(std::string_view name);
+    const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&address); }
+
+    sockaddr_un address{AF_UNIX, {}};
+    socklen_t size;
+};
+
+bool peer_is_same_user(int socket);
+
+struct Greeting {
+    Welcome welcome;
+    Fd memory;
+    Fd bell;
+};
+
+bool send_welcome(int socket, const Welcome& welcome, int memory, int bell);
+std::optional<Greeting> receive_welcome(int socket);
+
+} // namespace jobshell::native

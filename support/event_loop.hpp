@@ -1,0 +1,98 @@
+#pragma once
+
+#include "support/fd.hpp"
+#include "support/text.hpp"
+
+#include <csignal>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+struct event;
+struct event_base;
+
+namespace jobshell {
+
+using Clock = std::chrono::steady_clock;
+using Callback = std::function<void()>;
+
+class EventLoop {
+public:
+    EventLoop();
+
+    // Runs until stop(). An exception from a callback stops the loop and is thrown from here.
+    void run();
+    void stop();
+
+private:
+    friend class Event;
+    std::unique_ptr<event_base, void (*)(event_base*)> base_;
+    std::exception_ptr failure_;
+};
+
+// What Watch and Timer share. An event may be destroyed by its own callback.
+class Event {
+public:
+    Event(const Event&) = delete;
+    Event& operator=(const Event&) = delete;
+
+    void stop();
+    bool active() const;
+
+protected:
+    Event(EventLoop& loop, int fd, short what, Callback callback);
+    ~Event();
+    event* raw() const { return event_; }
+
+private:
+    static void fire(int fd, short what, void* self);
+
+    EventLoop& loop_;
+    std::shared_ptr<Callback> callback_;
+    event* event_;
+};
+
+// While started, calls back whenever a descriptor is ready. Destroy it before closing that.
+class Watch : public Event {
+public:
+    enum class For { reading, writing };
+    Watch(EventLoop& loop, int fd, For readiness, Callback callback);
+    void start();
+};
+
+// Calls back once after each start(); starting again moves the time.
+class Timer : public Event {
+public:
+    Timer(EventLoop& loop, Callback callback);
+    void start(Duration delay);
+};
+
+// Delivers signals on the loop. They must be blocked in every thread.
+class SignalWatch {
+public:
+    SignalWatch(EventLoop& loop, const std::vector<int>& signals,
+                std::function<void(int)> on_signal);
+
+private:
+    Fd signals_;
+    Watch watch_;
+};
+
+// Lets any thread have a function run on the loop.
+class Mailbox {
+public:
+    explicit Mailbox(EventLoop& loop);
+    void post(Callback work);
+    void run_posted();
+
+private:
+    std::mutex mutex_;
+    std::vector<Callback> posted_;
+    Fd bell_;
+    Watch watch_;
+};
+
+sigset_t signal_set(const std::vector<int>& signals);
+
+} // namespace jobshell
