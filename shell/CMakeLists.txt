@@ -7,6 +7,7 @@ set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS
 
 add_executable(jobshell main.cpp)
 target_link_libraries(jobshell PRIVATE jobshell_shell)
+add_dependencies(jobshell jobshell_client jobshell-trace)
 set_target_properties(jobshell PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JOBSHELL_BUILD_BIN_DIR})
 install(TARGETS jobshell DESTINATION bin)
 

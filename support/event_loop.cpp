@@ -17,6 +17,12 @@ event_base* new_base() {
     return event_base_new_with_config(config.get());
 }
 
+short flags_for(Watch::For readiness) {
+    if (readiness == Watch::For::new_input)
+        return EV_PERSIST | EV_READ | EV_ET;
+    return EV_PERSIST | (readiness == Watch::For::reading ? EV_READ : EV_WRITE);
+}
+
 Fd open_signals(const std::vector<int>& signals) {
     const sigset_t set = signal_set(signals);
     return Fd(checked(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), "cannot watch signals"));
@@ -70,8 +76,7 @@ void Event::fire(int /*fd*/, short /*what*/, void* self) {
 }
 
 Watch::Watch(EventLoop& loop, int fd, For readiness, Callback callback)
-    : Event(loop, fd, EV_PERSIST | (readiness == For::reading ? EV_READ : EV_WRITE),
-            std::move(callback)) {}
+    : Event(loop, fd, flags_for(readiness), std::move(callback)) {}
 
 void Watch::start() {
     checked(event_add(raw(), nullptr), "cannot watch a descriptor");

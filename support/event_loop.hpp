@@ -56,7 +56,11 @@ private:
 // While started, calls back whenever a descriptor is ready. Destroy it before closing that.
 class Watch : public Event {
 public:
-    enum class For { reading, writing };
+    enum class For : short {
+        reading,
+        writing,
+        new_input, // once for each arrival, so the callback need not read
+    };
     Watch(EventLoop& loop, int fd, For readiness, Callback callback);
     void start();
 };

@@ -28,9 +28,9 @@ uint32_t RankSet::size() const {
 }
 
 bool RankSet::overlaps(Range other) const {
-    const auto found = std::partition_point(ranges_.begin(), ranges_.end(), [&](const Range& range) {
-        return range.end <= other.first;
-    });
+    const auto found =
+        std::partition_point(ranges_.begin(), ranges_.end(),
+                             [&](const Range& range) { return range.end <= other.first; });
     return found != ranges_.end() && found->first < other.end;
 }
 

@@ -43,7 +43,7 @@ struct Fetch {
     NodeId asker = 0;
     uint64_t ticket = 0;
     Rank owner = 0;
-    std::string key;    // the answer waits for this key; if empty, it does not
+    std::string key;    // the answer waits for this key, or for any commit if it is empty
     uint64_t known = 0; // how many of the owner's values the asker has
     bool timed = false; // the asker gives up by itself
 

@@ -109,10 +109,18 @@ std::span<const ReservedKey> reserved_keys() {
 pmix_value_t borrow_as_pmix(const KeyValue& value) {
     return std::visit(
         Overloaded{
-            [](bool flag) { return pmix_value_t{PMIX_BOOL, {.flag = flag}}; },
-            [](uint16_t number) { return pmix_value_t{PMIX_UINT16, {.uint16 = number}}; },
-            [](uint32_t number) { return pmix_value_t{PMIX_UINT32, {.uint32 = number}}; },
-            [](RankValue rank) { return pmix_value_t{PMIX_PROC_RANK, {.rank = rank.rank}}; },
+            [](bool flag) {
+                return pmix_value_t{PMIX_BOOL, {.flag = flag}};
+            },
+            [](uint16_t number) {
+                return pmix_value_t{PMIX_UINT16, {.uint16 = number}};
+            },
+            [](uint32_t number) {
+                return pmix_value_t{PMIX_UINT32, {.uint32 = number}};
+            },
+            [](RankValue rank) {
+                return pmix_value_t{PMIX_PROC_RANK, {.rank = rank.rank}};
+            },
             [](const std::string& text) {
                 return pmix_value_t{PMIX_STRING, {.string = const_cast<char*>(text.c_str())}};
             },

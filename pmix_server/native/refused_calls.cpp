@@ -3,7 +3,11 @@
 namespace jobshell::native {
 
 std::vector<std::string> refused_calls() {
-    return {"PMIx_Spawn", "PMIx_Publish", "PMIx_Lookup", "PMIx_Connect", "PMIx_Query_info"};
+    return {
+#define REFUSED(name) "PMIx_" #name,
+#define REFUSED_QUIETLY(name) REFUSED(name)
+#include "pmix_server/native/api_table.inc"
+    };
 }
 
 } // namespace jobshell::native

@@ -80,6 +80,10 @@ Barrier::Outcome Barrier::state(uint64_t round) const {
     return outcome_of(control_.released.load(std::memory_order_acquire), round);
 }
 
+bool Barrier::is_abandoned() const {
+    return (control_.released.load(std::memory_order_relaxed) & abandoned_bit) != 0;
+}
+
 bool Barrier::is_released(uint64_t round) const {
     return rounds_ahead(control_.released.load(std::memory_order_acquire), round) >= 0;
 }

@@ -31,6 +31,7 @@ public:
     bool collects(uint64_t round) const;
 
     Outcome state(uint64_t round) const;
+    bool is_abandoned() const;
     bool is_released(uint64_t round) const;
     // Stays awake for a moment, as the pace says. One thread at a time.
     Outcome wait_briefly(uint64_t round);

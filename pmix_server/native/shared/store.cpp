@@ -107,19 +107,31 @@ uint64_t Store::append(uint32_t owner, uint64_t log, const Entry& entry) {
     return offset;
 }
 
-Store::Found Store::find(uint32_t owner, std::string_view key, Audience reader) {
+uint64_t Store::newest_record(uint32_t owner, std::string_view key) {
     const Table table = table_at(memory_.directory_entry(owner).load(std::memory_order_acquire));
     uint64_t content = 0;
     if (table.capacity > 0)
         cell_for(table, key, content);
+    return content & offset_mask;
+}
+
+bool Store::log_has(uint32_t owner, uint64_t log, std::string_view key) {
+    uint64_t offset = newest_record(owner, key);
+    while (offset > log)
+        offset = read(offset).header.shadowed;
+    return offset != 0;
+}
+
+Store::Found Store::find(uint32_t owner, std::string_view key, Audience reader) {
+    const uint64_t newest = newest_record(owner, key);
     // A key may have one value for this node and another for the rest.
-    for (uint64_t offset = content & offset_mask; offset != 0;) {
+    for (uint64_t offset = newest; offset != 0;) {
         const Record record = read(offset);
         if ((record.entry.audience & reader) != 0)
             return {true, record.entry.value};
         offset = record.header.shadowed;
     }
-    return {content != 0, std::nullopt};
+    return {newest != 0, std::nullopt};
 }
 
 Store::Tail Store::tail(uint64_t log, uint64_t skipped) {

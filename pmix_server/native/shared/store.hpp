@@ -39,6 +39,8 @@ public:
     // A log is named by its last record, 0 if it is empty. Returns the new last record.
     uint64_t append(uint32_t owner, uint64_t log, const Entry& entry);
     Found find(uint32_t owner, std::string_view key, Audience reader);
+    // Whether the key is in the log as far as that record. Its table may be further along.
+    bool log_has(uint32_t owner, uint64_t log, std::string_view key);
     // The entries after the first `skipped`.
     Tail tail(uint64_t log, uint64_t skipped);
 
@@ -63,6 +65,7 @@ private:
 
     Record read(uint64_t offset);
     Table table_at(uint64_t directory_word);
+    uint64_t newest_record(uint32_t owner, std::string_view key);
     Table grow_table(uint32_t owner, Table old);
     std::atomic<uint64_t>& cell_for(Table table, std::string_view key, uint64_t& content);
 

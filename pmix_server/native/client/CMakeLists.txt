@@ -1,0 +1,24 @@
+# The client goes into users' programs. It carries the little C++ runtime that it uses, so it needs
+# libc alone, and it is built from the sources, as the libraries may have a sanitizer in them.
+file(GLOB client_sources CONFIGURE_DEPENDS *.cpp ../shared/*.cpp)
+set(borrowed support/error.cpp support/fd.cpp support/layout.cpp support/rank_set.cpp
+    support/text.cpp pmix_server/exchange/directives.cpp pmix_server/exchange/reserved_keys.cpp)
+list(TRANSFORM borrowed PREPEND ${PROJECT_SOURCE_DIR}/)
+add_library(jobshell_client SHARED ${client_sources} ${borrowed})
+target_include_directories(jobshell_client PRIVATE ${PROJECT_BINARY_DIR}/include/jobshell_support
+                           ${PROJECT_BINARY_DIR}/include/jobshell_pmix_server)
+target_link_libraries(jobshell_client PRIVATE pmix_headers Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(jobshell_client PRIVATE JOBSHELL_VERSION="${PROJECT_VERSION}"
+                           JOBSHELL_OPENPMIX_LIBRARY="${JOBSHELL_OPENPMIX_LIBRARY}")
+target_link_options(jobshell_client PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,defs
+                    LINKER:-z,nodelete LINKER:-soname,libpmix.so.2 LINKER:--disable-new-dtags
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(jobshell_client PROPERTIES
+    OUTPUT_NAME jobshell-pmix NO_SONAME ON CXX_VISIBILITY_PRESET hidden
+    LIBRARY_OUTPUT_DIRECTORY ${JOBSHELL_BUILD_PRIVATE_DIR}
+    BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
+
+file(MAKE_DIRECTORY ${JOBSHELL_BUILD_PRIVATE_DIR})
+file(CREATE_LINK libjobshell-pmix.so ${JOBSHELL_BUILD_PRIVATE_DIR}/libpmix.so SYMBOLIC)
+install(TARGETS jobshell_client LIBRARY DESTINATION ${JOBSHELL_PRIVATE_DIR})
+install(FILES ${JOBSHELL_BUILD_PRIVATE_DIR}/libpmix.so DESTINATION ${JOBSHELL_PRIVATE_DIR})

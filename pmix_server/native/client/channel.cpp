@@ -1,0 +1,113 @@
+#include "pmix_server/native/client/channel.hpp"
+
+#include <algorithm>
+
+namespace jobshell::native {
+namespace {
+
+constexpr uint64_t attach_id = 1;
+
+} // namespace
+
+Channel::Channel(const char* socket_name, Rank rank)
+    : socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+    const SocketAddress address(socket_name);
+    require(TEMP_FAILURE_RETRY(connect(socket_.get(), address.get(), address.size)) == 0,
+            PMIX_ERR_UNREACH);
+    require(peer_is_same_user(socket_.get()), PMIX_ERR_NO_PERMISSIONS);
+    send({attach_id, request::Attach{rank}});
+}
+
+Greeting Channel::take_greeting() {
+    std::optional<Greeting> greeting = receive_welcome(socket_.get());
+    require(greeting && greeting->welcome.version == protocol_version, PMIX_ERR_UNREACH);
+    return std::move(*greeting);
+}
+
+void Channel::confirm_attachment() {
+    const pmix_status_t status = await(attach_id);
+    require(status == PMIX_SUCCESS, status);
+}
+
+// A lost shell shows when the reply is read.
+void Channel::send(const Request& request) {
+    const std::string bytes = frame(request);
+    require(bytes.size() <= max_frame_size);
+    const std::lock_guard lock(send_mutex_);
+    for (std::string_view rest = bytes; !rest.empty();) {
+        const ssize_t sent =
+            TEMP_FAILURE_RETRY(::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL));
+        rest.remove_prefix(sent < 0 ? rest.size() : sent);
+    }
+}
+
+pmix_status_t Channel::ask(Request::Body body) {
+    std::unique_lock lock(mutex_);
+    const uint64_t id = ++last_id_;
+    lock.unlock();
+    send({id, std::move(body)});
+    return await(id);
+}
+
+pmix_status_t Channel::await(uint64_t id) {
+    std::unique_lock lock(mutex_);
+    while (!replies_.contains(id) && !lost_)
+        read_reply(lock);
+    const auto reply = replies_.extract(id);
+    return reply ? reply.mapped() : PMIX_ERR_LOST_CONNECTION;
+}
+
+void Channel::ask_later(Request::Body body, OnReply on_reply) {
+    std::unique_lock lock(mutex_);
+    const uint64_t id = ++last_id_;
+    deferred_[id] = std::move(on_reply);
+    lock.unlock();
+    send({id, std::move(body)});
+    deliverer_.post([this] { deliver_one(); });
+}
+
+// Takes whichever deferred request is answered first, so that a slow one holds up no other.
+void Channel::deliver_one() {
+    std::unique_lock lock(mutex_);
+    const auto is_deferred = [this](const auto& reply) { return deferred_.contains(reply.first); };
+    while (std::none_of(replies_.begin(), replies_.end(), is_deferred) && !lost_)
+        read_reply(lock);
+    const auto reply = std::find_if(replies_.begin(), replies_.end(), is_deferred);
+    const bool answered = reply != replies_.end();
+    const auto request = deferred_.extract(answered ? reply->first : deferred_.begin()->first);
+    const pmix_status_t status =
+        answered ? replies_.extract(reply).mapped() : PMIX_ERR_LOST_CONNECTION;
+    lock.unlock();
+    request.mapped()(status);
+}
+
+void Channel::read_reply(std::unique_lock<std::mutex>& lock) {
+    if (reading_)
+        return read_ended_.wait(lock);
+    reading_ = true;
+    lock.unlock();
+    uint32_t size = 0;
+    char body[32];
+    const bool complete =
+        read_exactly(&size, sizeof size) && size <= sizeof body && read_exactly(body, size);
+    lock.lock();
+    reading_ = false;
+    lost_ = !complete;
+    read_ended_.notify_all();
+    if (complete) {
+        const auto reply = wire::decode<Reply>({body, size});
+        replies_[reply.id] = reply.status;
+    }
+}
+
+bool Channel::read_exactly(void* to, size_t size) {
+    return TEMP_FAILURE_RETRY(recv(socket_.get(), to, size, MSG_WAITALL)) ==
+           static_cast<ssize_t>(size);
+}
+
+void Channel::close() {
+    shutdown(socket_.get(), SHUT_RDWR);
+    deliverer_.finish();
+}
+
+} // namespace jobshell::native

@@ -1,0 +1,75 @@
+#include "pmix_server/native/client/own_libpmix.hpp"
+
+#include "support/error.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <vector>
+
+namespace jobshell::native {
+namespace {
+
+link_map* object_at(const void* address) {
+    Dl_info info{};
+    void* object = nullptr;
+    dladdr1(address, &info, &object, RTLD_DL_LINKMAP);
+    return static_cast<link_map*>(object);
+}
+
+// Where the loader would look for a library that this object needs.
+std::vector<std::string> search_path_of(link_map* object) {
+    Dl_serinfo sizes{};
+    if (object == nullptr || dlinfo(object, RTLD_DI_SERINFOSIZE, &sizes) != 0)
+        return {};
+    std::vector<Dl_serinfo> storage(sizes.dls_size / sizeof sizes + 1, sizes);
+    dlinfo(object, RTLD_DI_SERINFO, storage.data());
+    const Dl_serpath* first = &storage.front().dls_serpath[0];
+    std::vector<std::string> directories;
+    for (const Dl_serpath* path = first; path != first + sizes.dls_cnt; ++path)
+        directories.emplace_back(path->dls_name);
+    return directories;
+}
+
+void* open_own_libpmix(const void* caller) {
+    std::vector<std::string> candidates;
+    for (const std::string& directory : search_path_of(object_at(caller)))
+        candidates.push_back(directory + "/libpmix.so.2");
+    // These two also cover a library that only the loader's cache knows.
+    if (const char* resolved = std::getenv("JOBSHELL_PMIX_LIBRARY"))
+        candidates.emplace_back(resolved);
+    candidates.emplace_back(JOBSHELL_OPENPMIX_LIBRARY);
+
+    const link_map* ourselves = object_at(reinterpret_cast<void*>(&open_own_libpmix));
+    for (const std::string& path : candidates)
+        if (void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL))
+            if (library != ourselves)
+                return library;
+    return nullptr;
+}
+
+// Our soname answers for "libpmix.so.2". Opening ourselves as "libpmix.so", through our own
+// DT_RPATH, makes the loader remember that name too, whatever the program's search path holds.
+__attribute__((constructor)) void claim_unversioned_name() {
+    dlopen("libpmix.so", RTLD_LAZY | RTLD_NOLOAD);
+}
+
+} // namespace
+
+void* find_in_own_libpmix(const char* name, const void* caller) noexcept {
+    static void* const library = open_own_libpmix(caller);
+    void* function = library != nullptr ? dlsym(library, name) : nullptr;
+    if (function == nullptr) {
+        std::fprintf(stderr,
+                     "jobshell: the program called %s, which its libpmix.so.2 does not have; "
+                     "try -o pmix=openpmix\n",
+                     name);
+        _exit(exit_status::not_found);
+    }
+    return function;
+}
+
+} // namespace jobshell::native

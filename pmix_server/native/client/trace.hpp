@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+namespace jobshell::native {
+
+// Whether -o pmix.trace is on.
+bool tracing();
+
+// Adds a line for the trace report, unless this process has already added the same.
+void trace(std::string_view kind, std::string_view subject, std::string_view outcome) noexcept;
+
+} // namespace jobshell::native

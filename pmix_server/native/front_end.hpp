@@ -1,0 +1,10 @@
+#pragma once
+
+#include "pmix_server/exchange/exchange.hpp"
+
+namespace jobshell::native {
+
+// Serves tasks that have jobshell's own PMIx client preloaded.
+std::unique_ptr<FrontEnd> make_front_end(Exchange& exchange);
+
+} // namespace jobshell::native

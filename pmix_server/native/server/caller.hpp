@@ -1,0 +1,34 @@
+#pragma once
+
+#include "pmix_server/native/shared/protocol.hpp"
+#include "support/stream.hpp"
+
+namespace jobshell::native {
+
+// A task's request that is answered later. The task may have gone by then.
+struct Caller {
+    Rank rank = 0;
+    uint64_t request_id = 0;
+    std::weak_ptr<Stream> connection;
+
+    void reply(int status) const {
+        if (const auto stream = connection.lock(); stream && request_id != 0)
+            stream->send(frame(Reply{request_id, status}));
+    }
+    bool is_connected() const {
+        const auto stream = connection.lock();
+        return stream && stream->open();
+    }
+};
+
+// A timer that is already running, if there is a timeout.
+inline std::unique_ptr<Timer> deadline(EventLoop& loop, std::optional<Duration> timeout,
+                                       Callback expire) {
+    if (!timeout)
+        return nullptr;
+    auto timer = std::make_unique<Timer>(loop, std::move(expire));
+    timer->start(*timeout);
+    return timer;
+}
+
+} // namespace jobshell::native

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "pmix_server/native/server/values.hpp"
+
+namespace jobshell::native {
+
+// The shell's part in whole-job fences. On one node it only looks on; on several, the last local
+// rank rings its bell, and it releases the ranks when the other nodes are in too.
+class JobFence {
+public:
+    JobFence(Exchange& exchange, SharedMemory& memory, Values& values, Callback on_bell);
+
+    int bell() const { return bell_.get(); }
+    void pass_on_arrival();
+    void release();
+    void abandon() { barrier_.abandon(); }
+    bool has_entered(Rank rank, uint64_t round) const;
+    void list_waits(std::vector<Wait>& waits) const;
+
+private:
+    Exchange& exchange_;
+    SharedMemory& memory_;
+    Values& values_;
+    Barrier barrier_;
+    uint64_t passed_on_ = 0; // the last round
+    Fd bell_;
+    Watch bell_watch_;
+};
+
+} // namespace jobshell::native
