@@ -1,0 +1,270 @@
+#include "planning.hpp"
+
+#include "shell/hosts/names.hpp"
+#include "shell/hosts/ranges.hpp"
+#include "shell/plan/details.hpp"
+#include "shell/schedulers/scheduler.hpp"
+#include "support/wire.hpp"
+
+#include <random>
+
+using namespace jobshell;
+using namespace jobshell::test;
+
+namespace {
+
+// The host of each rank, as "a a b".
+std::string hosts_of(const Plan& plan) {
+    Words hosts;
+    for (Rank rank = 0; rank < plan.layout.size(); ++rank)
+        hosts.push_back(plan.hosts.at(plan.layout.node_of(rank)));
+    return join(hosts, " ");
+}
+
+std::string mapped(const std::string& options, const Environment& environment = {}) {
+    return hosts_of(plan_for(options.empty() ? "true" : options + " true", environment));
+}
+
+// The first start command, up to jobshell's own path.
+std::string starter_of(const Plan& plan) {
+    const std::string line = join(starter_command_lines(plan).at(0), " ");
+    return line.substr(0, line.rfind(" /"));
+}
+
+Environment slurm_job(Environment more = {}) {
+    more.insert({{"SLURM_JOB_ID", "1"},
+                 {"SLURM_JOB_NODELIST", "cn[09-10],gpu7"},
+                 {"SLURM_TASKS_PER_NODE", "2(x2),1"}});
+    return more;
+}
+
+} // namespace
+
+TEST_CASE("ranges expand in order and keep their padding", "[hosts]") {
+    CHECK(expand_ranges("n[08-10,07],x") == Words{"n08", "n09", "n10", "n07", "x"});
+    CHECK(expand_ranges("r[1-2]n[9-10].ib") == Words{"r1n9.ib", "r1n10.ib", "r2n9.ib", "r2n10.ib"});
+    CHECK(compress_ranges({"n09", "n10", "n12", "login", "n1"}) == "n[09-10,12],login,n1");
+    for (const char* bad :
+         {"n[", "n]", "n[]", "n[2-1]", "n[a]", "n[1-]", "n[1,]", "n[[1]]", "n]1["})
+        CHECK_THROWS_AS(expand_ranges(bad), Error);
+    for (const char* huge : {"n[1-1000000000]", "a[1-1000]b[1-1000]c[1-1000]"})
+        CHECK_THROWS_WITH(expand_ranges(huge), Contains("limit of 100000"));
+
+    std::mt19937 random(5);
+    const Words stems{"n", "n0", "n00", "10.0.0.", ""};
+    for (int trial = 0; trial < 300; ++trial) {
+        Words names;
+        for (unsigned count = 1 + random() % 12, number = 7; count > 0; --count)
+            names.push_back(stems[random() % (1 + trial % 5)] +
+                            std::to_string(number += random() % 3) +
+                            (random() % 9 == 0 ? "x" : ""));
+        REQUIRE(expand_ranges(compress_ranges(names)) == names);
+    }
+}
+
+TEST_CASE("a host file reads the same however it was saved", "[hosts]") {
+    for (const char* text :
+         {"b:2\na:1\n", "b slots=2\na slots=1", "b 2\na 1\n", "b\na\nb\n", "b:1,a\rb\r",
+          "\xef\xbb\xbf# nodes\r\n\r\n\tb\tSLOTS = 2 # two\r\n  \r\na max_slots=1\r\n",
+          "b\nB\na\n"}) {
+        INFO(text);
+        CHECK(mapped("-f " + TemporaryFile(text).path) == "b b a");
+    }
+    for (const std::string bad :
+         {"a:0", "a:x", "a:", "a slots=", "a slot=2", "a:2 slots=2", "-oProxyCommand=x", "a;b",
+          "a b", "a,,b", "n[1-999999999]", "a slots=4 max_slots=2", "a:65536", "a:1:2"}) {
+        const TemporaryFile file("good\r\n\r\n" + bad + "\r\n");
+        CHECK_THROWS_WITH(mapped("-f " + file.path), Contains(file.path + ":3: "));
+    }
+    CHECK_THROWS_WITH(mapped("-f " + TemporaryFile("# none\n").path), Contains("names no host"));
+    CHECK_THROWS_WITH(mapped("-f " + TemporaryFile("\xff\xfe").path), Contains("UTF-16"));
+    CHECK_THROWS_WITH(mapped("-f /nonexistent"), Contains("/nonexistent"));
+    CHECK(mapped("-H 2001:db8::1 -H b:2") == "2001:db8::1 b b");
+}
+
+TEST_CASE("ranks go to hosts as asked", "[hosts]") {
+    const std::pair<std::string, std::string> cases[] = {
+        {"-H b:2,a:2 -n 3", "b b a"},
+        {"-H a,b -n 5", "a a a b b"},
+        {"-H a,a,b -n 6", "a a a a b b"},
+        {"-H a:1,b -n 3", "a b b"},
+        {"-H a:2,b:1 -n 6 --oversubscribe", "a a a a b b"},
+        {"-H a:3,b:1,c:2 --map-by node", "a b c a c a"},
+        {"-H a:4,b:4,c:4 --nodes 2 -n 4", "a a b b"},
+        {"-H a:1,b:2,c:4 --nodes 2", "a b b"},
+        {"-H a,b --ppn 2", "a a b b"},
+        {"-H a:4,b:4,c:4 --ppn 2 -n 3", "a a b"},
+        {"-H a:4,b:1 --ppn 2 -n 3", "a a b"},
+        {"-H a,b,c --nodes 2 --ppn 2 --map-by node", "a b a b"},
+        {"-H a:1 --ppn 2 --oversubscribe", "a a"},
+    };
+    for (const auto& [options, expected] : cases) {
+        INFO(options);
+        CHECK(mapped(options) == expected);
+    }
+    CHECK(plan_for("-H a:2,b:2,localhost -n 2 true").hosts == Words{"a"});
+    CHECK_THROWS_WITH(mapped("-H a:2,b:1 -n 4"), Contains("4 tasks do not fit the 3 slots"));
+    CHECK_THROWS_WITH(mapped("-H a,b --ppn 2 -n 5"), Contains("makes 4"));
+    CHECK_THROWS_WITH(mapped("-H a:2,b:1 --ppn 2"), Contains("2 tasks on b"));
+    CHECK_THROWS_WITH(mapped("-H a,b --nodes 3"), Contains("has 2"));
+    CHECK_THROWS_WITH(mapped("-H a,b --nodes 2 -n 1"), Contains("a task each"));
+    CHECK_THROWS_WITH(mapped("--nodes 2"), Contains("this machine has 1"));
+    CHECK_THROWS_WITH(mapped("-n 65536"), Contains("65535"));
+    CHECK_THROWS_WITH(mapped("-H n[1-1000] --ppn 60000"), Contains("16777216"));
+}
+
+TEST_CASE("any mapping keeps the limits and uses hosts from the front", "[hosts]") {
+    std::mt19937 random(6);
+    const auto up_to = [&](uint32_t most) { return 1 + static_cast<uint32_t>(random() % most); };
+    const auto maybe = [&](uint32_t most) {
+        return up_to(2) == 1 ? std::optional(up_to(most)) : std::nullopt;
+    };
+    int accepted = 0;
+    for (int trial = 0; trial < 2000; ++trial) {
+        std::vector<Host> hosts(up_to(5));
+        for (Host& host : hosts) {
+            host.limit = maybe(4);
+            host.slots = host.limit.value_or(up_to(2));
+        }
+        const MappingRequest request{
+            up_to(12), {maybe(4), maybe(4), up_to(2) == 1}, up_to(3) == 1, ""};
+        Layout layout;
+        try {
+            layout = map_ranks(hosts, request);
+        } catch (const Error&) {
+            continue;
+        }
+        ++accepted;
+        REQUIRE(layout.size() == request.tasks);
+        for (NodeId node = 0; node < hosts.size(); ++node) {
+            const uint32_t count = layout.count_on(node);
+            REQUIRE((request.oversubscribe || count <= hosts[node].limit.value_or(count)));
+            REQUIRE(count <= request.distribution.tasks_per_node.value_or(count));
+            REQUIRE((node == 0 || count == 0 || layout.count_on(node - 1) > 0));
+            if (const auto nodes = request.distribution.nodes)
+                REQUIRE((count > 0) == (node < *nodes));
+        }
+    }
+    CHECK(accepted > 500);
+}
+
+TEST_CASE("a regular plan does not grow with its ranks", "[hosts]") {
+    for (const std::string policy : {"slot", "node"}) {
+        const auto size = [&](const std::string& each) {
+            return wire::encode(
+                       plan_for("-H n[1-10000] --map-by " + policy + " --ppn " + each + " true"))
+                .size();
+        };
+        CHECK(size("42") < size("1") + 8);
+    }
+}
+
+TEST_CASE("this machine is one host under all its names", "[hosts]") {
+    const std::string self = machine_name();
+    const Plan local = plan_for("-H localhost:1,127.0.0.1:1," + self + ":1 true");
+    CHECK(local.hosts == Words{self});
+    CHECK(local.layout.size() == 3);
+    CHECK(local.launcher == "local");
+    const Plan mixed = plan_for("-H other,localhost true");
+    CHECK(mixed.root_node == 1);
+    CHECK(starter_of(mixed) == "ssh -x -T -o BatchMode=yes other exec");
+    CHECK_FALSE(plan_for("-H other true").root_node);
+    CHECK(find_host({"n1.a", "N1.b", "n10"}, "n1.b") == 1);
+    CHECK(find_host({"n10", "n1.a"}, "N1") == 1);
+    CHECK_FALSE(find_host({"n1.a"}, "n1.b"));
+}
+
+TEST_CASE("joined hosts each get a task", "[hosts]") {
+    const auto joined = [](const std::string& options) {
+        return plan_for(options + " true", slurm_job(), {"b", "a"});
+    };
+    CHECK(hosts_of(joined("--join")) == "b a");
+    CHECK(hosts_of(joined("--join -n 5")) == "b b b a a");
+    CHECK(hosts_of(joined("--join --ppn 2 -n 2")) == "b a");
+    CHECK(joined("--join").root_node == 0);
+    CHECK_THROWS_WITH(joined("--join -n 1"), Contains("a task each"));
+    CHECK_THROWS_WITH(joined("--join --nodes 1"), Contains("joined, 2"));
+}
+
+TEST_CASE("a Slurm allocation is filled", "[schedulers]") {
+    CHECK(mapped("", slurm_job()) == "cn09 cn09 cn10 cn10 gpu7");
+    const Plan plan = plan_for("true", slurm_job({{"SLURMD_NODENAME", "cn10"}}));
+    CHECK(plan.root_node == 1);
+    CHECK_THAT(starter_of(plan),
+               Contains("srun --nodes=2 --ntasks=2") && Contains("--nodelist=cn09,gpu7 "));
+    CHECK(mapped("", slurm_job({{"SLURM_TASKS_PER_NODE", "1"},
+                                {"SLURM_JOB_CPUS_PER_NODE", "1(x3)"}})) == "cn09 cn10 gpu7");
+    CHECK(mapped("-H GPU7.example.org,cn09", slurm_job()) == "gpu7 cn09");
+    CHECK_THROWS_WITH(mapped("-H other", slurm_job()),
+                      Contains("other is not in the Slurm allocation"));
+    CHECK(plan_for("--launcher ssh -H other true", slurm_job()).launcher == "ssh");
+    CHECK(plan_for("--launcher ssh true", slurm_job()).layout.size() == 5);
+    CHECK_THROWS_WITH(mapped("--launcher lsf", slurm_job()), Contains("LSB_JOBID"));
+    for (const char* bad : {"2(x", "2(x999999999999)", "0,1,1", "1,1"})
+        CHECK_THROWS_WITH(mapped("", slurm_job({{"SLURM_TASKS_PER_NODE", bad}})),
+                          Contains("cannot read the Slurm allocation"));
+
+    const auto commands =
+        start_commands("slurm", {"a"}, [](const std::string&) { return Words{"x"}; },
+                       {{"SLURM_LABELIO", "1"}, {"SLURM_CONF", "c"}});
+    CHECK(commands.at(0).environment == Environment{{"SLURM_CONF", "c"}});
+}
+
+TEST_CASE("under an outer launcher jobshell stays on its node", "[schedulers]") {
+    for (const char* sign : {"SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+                             "JSM_NAMESPACE_SIZE", "JOBSHELL_RANK", "FLUX_JOB_ID"})
+        CHECK(plan_for("-n 9 true", slurm_job({{sign, "2"}})).hosts == Words{machine_name()});
+    CHECK(plan_for("true", slurm_job({{"SLURM_STEP_NUM_TASKS", "1"}})).launcher == "slurm");
+    CHECK(plan_for("true", {{"SLURM_JOB_ID", "1"}, {"LSB_JOBID", "1"}}).launcher == "local");
+}
+
+TEST_CASE("the other schedulers' allocations are filled", "[schedulers]") {
+    Environment job{{"LSB_JOBID", "1"}, {"LSB_MCPU_HOSTS", "batch 1 a 1 b 1 a 1 "}};
+    CHECK(mapped("", job) == "batch a a b");
+    job["CSM_ALLOCATION_ID"] = "7";
+    CHECK(mapped("", job) == "a a b");
+    CHECK(starter_of(plan_for("true", job)) == "blaunch -n -z a b");
+
+    // Flux wins over the allocation that it runs in.
+    job.insert({{"FLUX_URI", "local:///x"},
+                {"STAND_IN_BROKERS", "y y x"},
+                {"PATH", TESTS_SOURCE_DIR "/schedulers/flux:/usr/bin:/bin"}});
+    CHECK(mapped("", job) == "y y x x");
+    CHECK(starter_of(plan_for("true", job)) == "flux exec -n -r 0,2");
+    CHECK_THROWS_WITH(mapped("", {{"FLUX_URI", "x"}, {"PATH", "/nonexistent"}}),
+                      Contains("cannot read the Flux allocation"));
+
+    const TemporaryFile nodes("b\nb\na\nb\n");
+    job = {{"PBS_JOBID", "1"}, {"PBS_ENVIRONMENT", "PBS_BATCH"}, {"PBS_NODEFILE", nodes.path}};
+    CHECK(mapped("", job) == "b b b a");
+    CHECK(starter_of(plan_for("-H a true", job)) == "pbsdsh -n 2 --");
+    job["PATH"] = TESTS_SOURCE_DIR "/schedulers/openpbs";
+    CHECK(starter_of(plan_for("true", job)) == "pbs_tmrsh b");
+
+    const TemporaryFile queues("a 1 all.q@a UNDEFINED\nb 1 all.q@b 0,0:0,1\na 1 big.q@a <NULL>\n");
+    job = {{"SGE_ROOT", "/sge"}, {"ARC", "lx"}, {"JOB_ID", "1"}, {"PE_HOSTFILE", queues.path}};
+    CHECK(mapped("", job) == "a a b");
+    CHECK(starter_of(plan_for("true", job)) == "/sge/bin/lx/qrsh -inherit a");
+
+    for (const Scheduler* scheduler : schedulers)
+        CHECK_NOTHROW(parse("--launcher " + std::string(scheduler->name) + " a"));
+}
+
+TEST_CASE("a shell reads quoted words back as they were", "[schedulers]") {
+    const Words words{"",  "a b", "it's", "$(echo x)`echo y`", "!1", "\\", "\n\xff",
+                      "*", "~",   "a=b"};
+    const std::string script = "printf '%s|' " + join(shell_quoted(words), " ");
+    CHECK(output_of({"/bin/sh", "-c", script}, {}) == join(words, "|") + "|");
+}
+
+TEST_CASE("a node keeps its own name and GPUs", "[schedulers]") {
+    const Environment callers{{"A", "1"},
+                              {"HOSTNAME", "root"},
+                              {"SLURMD_NODENAME", "root"},
+                              {"CUDA_VISIBLE_DEVICES", "0"}};
+    CHECK(inherited_on_node(callers, {{"A", "2"}, {"B", "2"}}) ==
+          Environment{{"A", "1"}, {"HOSTNAME", machine_name()}, {"CUDA_VISIBLE_DEVICES", "0"}});
+    const Environment given{{"SLURMD_NODENAME", "n2"}, {"CUDA_VISIBLE_DEVICES", "3"}};
+    CHECK(inherited_on_node(callers, given).at("CUDA_VISIBLE_DEVICES") == "3");
+    CHECK(own_host_name(given) == "n2");
+}
