@@ -1,5 +1,6 @@
 #include "shell/plan/describe.hpp"
 
+#include "lua-free-config/config.hpp"
 #include "shell/hosts/ranges.hpp"
 #include "shell/plan/details.hpp"
 #include "shell/schedulers/commands.hpp"
@@ -76,7 +77,7 @@ void add_edits(Lines& lines, const Plan& plan, const App& app) {
     }
     for (const Limit& limit : app.limits)
         lines.push_back(
-            fmt::format("  limit {}={}{}", limit_name(limit),
+            fmt::format("  limit {}={}{}", rlimit_name(limit.resource),
                         limit.soft == UINT64_MAX ? "unlimited" : std::to_string(limit.soft),
                         in_brackets(limit.origin)));
 }

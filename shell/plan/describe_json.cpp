@@ -1,3 +1,4 @@
+#include "lua-free-config/config.hpp"
 #include "shell/plan/describe.hpp"
 #include "shell/plan/details.hpp"
 
@@ -33,7 +34,7 @@ Json app_json(const Plan& plan, size_t index) {
     const Explanation::ForApp& about = plan.explanation.apps.at(index);
     Json limits = Json::array();
     for (const Limit& limit : app.limits)
-        limits.push_back({{"name", limit_name(limit)},
+        limits.push_back({{"name", rlimit_name(limit.resource)},
                           {"soft", limit.soft == UINT64_MAX ? Json() : Json(limit.soft)},
                           {"origin", limit.origin}});
     return {{"argv", app.argv},

@@ -4,7 +4,6 @@
 #include "shell/schedulers/starter.hpp"
 
 #include <fnmatch.h>
-#include <sys/resource.h>
 
 namespace jobshell {
 
@@ -22,14 +21,6 @@ std::vector<std::string> front_end_names(const FrontEnds& front_ends) {
 std::string_view action_name(Edit::Action action) {
     constexpr std::string_view names[] = {"remove", "set", "default", "prepend"};
     return names[static_cast<size_t>(action)];
-}
-
-std::string limit_name(const Limit& limit) {
-    const std::map<int, std::string> names{
-        {RLIMIT_AS, "as"},         {RLIMIT_CORE, "core"},   {RLIMIT_CPU, "cpu"},
-        {RLIMIT_DATA, "data"},     {RLIMIT_FSIZE, "fsize"}, {RLIMIT_MEMLOCK, "memlock"},
-        {RLIMIT_NOFILE, "nofile"}, {RLIMIT_NPROC, "nproc"}, {RLIMIT_STACK, "stack"}};
-    return names.at(limit.resource);
 }
 
 std::vector<Edit> shown_edits(const Plan& plan, const App& app) {

@@ -8,7 +8,6 @@ namespace jobshell {
 
 std::vector<std::string> front_end_names(const FrontEnds& front_ends);
 std::string_view action_name(Edit::Action action);
-std::string limit_name(const Limit& limit);
 
 // The app's edits, with each removal by glob replaced by those of the variables that it matches.
 std::vector<Edit> shown_edits(const Plan& plan, const App& app);
