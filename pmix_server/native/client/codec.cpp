@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
+#include <tuple>
+#include <vector>
 
 namespace jobshell::native {
 namespace {
@@ -172,9 +175,16 @@ struct Encoder {
     void end_array(const void* /*pointer*/) {}
 };
 
+struct Free {
+    void operator()(void* memory) const { std::free(memory); }
+};
+using Block = std::unique_ptr<void, Free>;
+
 struct Decoder {
     std::string_view& bytes;
+    std::vector<Block>& blocks; // a value that is decoded in part cannot be walked to free them
 
+    void* take_block(size_t size) { return blocks.emplace_back(allocate(size)).get(); }
     void need(size_t size) const {
         require(size <= bytes.size(), PMIX_ERR_UNPACK_READ_PAST_END_OF_BUFFER);
     }
@@ -187,15 +197,16 @@ struct Decoder {
         size_t size = 0;
         flat(&size, sizeof size);
         need(size);
-        text = size == 0 ? nullptr : static_cast<char*>(allocate(size));
+        text = size == 0 ? nullptr : static_cast<char*>(take_block(size));
         flat(text, size);
+        require(size == 0 || text[size - 1] == '\0', PMIX_ERR_UNPACK_FAILURE);
     }
     template <class Item>
     bool begin_array(Item*& pointer, size_t count, size_t size) {
         char present = 0;
         flat(&present, 1);
         need(present != 0 ? count : 0); // every item takes a byte at least
-        pointer = present != 0 ? static_cast<Item*>(allocate(count * size)) : nullptr;
+        pointer = present != 0 ? static_cast<Item*>(take_block(count * size)) : nullptr;
         return present != 0;
     }
     void end_array(const void* /*pointer*/) {}
@@ -227,7 +238,10 @@ void encode_items(std::string& bytes, pmix_data_type_t type, const void* items, 
 }
 
 void decode_items(std::string_view& bytes, pmix_data_type_t type, void* items, size_t count) {
-    Walk(Decoder{bytes}).items(type, items, count);
+    std::vector<Block> blocks;
+    Walk(Decoder{bytes, blocks}).items(type, items, count);
+    for (Block& block : blocks)
+        std::ignore = block.release(); // the items own them now
 }
 
 void destruct_items(pmix_data_type_t type, void* items, size_t count) {
