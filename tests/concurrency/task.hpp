@@ -1,0 +1,59 @@
+#pragma once
+
+#include "pmix_server/exchange/reserved_keys.hpp"
+#include "shells.hpp"
+
+namespace jobshell::test {
+
+// One rank of a job, in this process. Its values are strings.
+class Task {
+public:
+    Task(Shells& shells, Rank rank) : self_(shells.attach(rank)) {}
+    ~Task() { self_->detach(); }
+    native::Attachment* operator->() const { return self_.get(); }
+
+    // How get() shows a failure.
+    static std::string failure(pmix_status_t status) { return "status " + std::to_string(status); }
+
+    void commit(const std::string& key, const std::string& text,
+                pmix_scope_t scope = PMIX_GLOBAL) const {
+        self_->values.put(scope, key, borrow_as_pmix(text));
+        self_->values.commit();
+    }
+
+    std::string get(Rank owner, const std::string& key, const Directives& directives = {nullptr, 0},
+                    std::optional<Duration> timeout = {}) const {
+        const pmix_proc_t proc = make_proc(self_->values.job().name_space, owner);
+        try {
+            native::KeyValues::Lookup lookup = self_->values.find(&proc, key, directives);
+            auto* request = std::get_if<native::request::Get>(&lookup);
+            if (request == nullptr)
+                return std::get<native::OwnedValue>(lookup).get()->data.string;
+            request->timeout = timeout;
+            const pmix_status_t status = self_->channel.ask(*request);
+            native::require(status == PMIX_SUCCESS, status);
+            return self_->values.find_fetched(*request).get()->data.string;
+        } catch (const native::Failure& error) {
+            return failure(error.status);
+        }
+    }
+
+    // Asks no shell.
+    std::string get_here(Rank owner, const std::string& key) const {
+        const pmix_info_t optional{PMIX_OPTIONAL, 0, {PMIX_BOOL, {.flag = true}}};
+        return get(owner, key, {&optional, 1});
+    }
+
+    pmix_status_t fence(bool collect = false, std::optional<Duration> timeout = {}) const {
+        return self_->fences.pass(self_->fences.take_ticket(), collect, timeout);
+    }
+
+    pmix_status_t fence_among(const RankSet& group, std::optional<Duration> timeout = {}) const {
+        return self_->channel.ask(native::request::Fence{group, true, timeout});
+    }
+
+private:
+    std::unique_ptr<native::Attachment> self_;
+};
+
+} // namespace jobshell::test
