@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <numeric>
@@ -22,13 +23,17 @@ struct Unit {
 constexpr std::array<Unit, 5> units{
     {{"h", 3'600'000}, {"m", 60'000}, {"s", 1000}, {"ms", 1}, {"", 1000}}};
 
+bool same_letter(unsigned char a, unsigned char b) {
+    return std::tolower(a) == std::tolower(b);
+}
+
 size_t edit_distance(std::string_view from, std::string_view to) {
     std::vector<size_t> row(to.size() + 1);
     std::iota(row.begin(), row.end(), 0);
     for (const char letter : from) {
         size_t diagonal = row[0]++;
         for (size_t column = 1; column < row.size(); ++column) {
-            const size_t replaced = diagonal + (letter == to[column - 1] ? 0 : 1);
+            const size_t replaced = diagonal + (same_letter(letter, to[column - 1]) ? 0 : 1);
             diagonal = row[column];
             row[column] = std::min({replaced, row[column] + 1, row[column - 1] + 1});
         }
