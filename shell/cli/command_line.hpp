@@ -28,6 +28,7 @@ struct AppRequest {
 struct HostSource {
     bool is_file = false;
     std::string text; // a list, or the file's path
+    size_t app = 0;   // in whose segment it stands
 };
 
 // What the user typed, checked as far as that needs no look at the machine.
@@ -46,6 +47,7 @@ struct CommandLine {
     std::vector<HostSource> host_sources;
     Distribution distribution;
     PlacementRequest placement;
+    std::optional<std::string> map_policy; // kept to refuse a second one that differs
     std::string launcher = "auto";
     bool join = false;
 

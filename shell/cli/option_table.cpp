@@ -17,6 +17,10 @@ void add_mca_parameter(OptionUse& use) {
     use.app.job_variables.push_back(parameter);
 }
 
+void add_hosts(OptionUse& use, bool is_file) {
+    use.command.host_sources.push_back({is_file, use.value, use.command.apps.size()});
+}
+
 void choose_dry_run(OptionUse& use) {
     const bool json = !use.value.empty() && read::one_of(use, "json text") == "json";
     use.command.action = json ? Action::dry_run_json : Action::dry_run;
@@ -61,16 +65,16 @@ constexpr Option options[] = {
 
     {Group::hosts, "-H -host -hosts", Value::host, "LIST",
      "hosts to run on, such as a:4,b:4 or n[01-04,07]",
-     [](OptionUse& use) { use.command.host_sources.push_back({false, use.value}); }},
+     [](OptionUse& use) { add_hosts(use, false); }},
     {Group::hosts, "-f -hostfile -machinefile", Value::file, "FILE",
      "read hosts from a file, one a line",
-     [](OptionUse& use) { use.command.host_sources.push_back({true, use.value}); }},
+     [](OptionUse& use) { add_hosts(use, true); }},
     {Group::hosts, "--nodes", Value::text, "N",
      "spread the tasks over the first N hosts",
-     [](OptionUse& use) { use.command.distribution.nodes = read::count(use); }},
+     read::nodes},
     {Group::hosts, "--ppn -npernode --ntasks-per-node -perhost", Value::text, "N",
      "tasks on each host",
-     [](OptionUse& use) { use.command.distribution.tasks_per_node = read::count(use); }},
+     read::tasks_per_node},
     {Group::hosts, "--oversubscribe", Value::none, "",
      "lift stated slot limits, and let bound tasks share cores",
      [](OptionUse& use) { use.command.placement.oversubscribe = true; }},

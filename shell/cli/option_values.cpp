@@ -39,6 +39,14 @@ std::optional<Level> level_named(std::string_view name) {
     return std::nullopt;
 }
 
+template <class Value>
+void settle(const OptionUse& use, std::optional<Value>& setting, const Value& value) {
+    if (setting.value_or(value) != value)
+        throw Error(fmt::format("{} {} contradicts an earlier option; it holds for the whole job",
+                                use.flag, printable(use.value)));
+    setting = value;
+}
+
 } // namespace
 
 uint32_t count(const OptionUse& use) {
@@ -76,6 +84,14 @@ Assignment name_and_value(OptionUse& use) {
     return assignment;
 }
 
+void nodes(OptionUse& use) {
+    settle(use, use.command.distribution.nodes, count(use));
+}
+
+void tasks_per_node(OptionUse& use) {
+    settle(use, use.command.distribution.tasks_per_node, count(use));
+}
+
 void map_by(OptionUse& use) {
     CommandLine& command = use.command;
     auto parts = split(lower_case(use.value), ':');
@@ -84,21 +100,28 @@ void map_by(OptionUse& use) {
         parts.pop_back();
     }
     const std::string policy = join(parts, ":");
-    const Level level = level_named(policy).value_or(Level::none);
-    if (parts.size() == 3 && parts[0] == "ppr" && positive(parts[1]) && parts[2] == "node")
-        command.distribution.tasks_per_node = positive(parts[1]);
-    else if (policy.find(":pe=") != std::string::npos)
+    if (policy.empty()) // Open MPI 5's :OVERSUBSCRIBE
+        return;
+    const bool per_node = parts.size() == 3 && parts[0] == "ppr" && parts[2] == "node";
+    if (const auto each = per_node ? positive(parts[1]) : std::nullopt) {
+        settle(use, command.distribution.tasks_per_node, *each);
+        return;
+    }
+    if (policy.find(":pe=") != std::string::npos)
         throw Error(use.flag + " takes no PE=N; give each task its cores with -c N");
-    else if (level == Level::none && policy != "slot" && policy != "node")
+    const Level level = level_named(policy).value_or(Level::none);
+    if (level == Level::none && policy != "slot" && policy != "node")
         refuse_choice(use, map_choices);
+    settle(use, command.map_policy, policy);
     command.distribution.cyclic = policy == "node";
     command.placement.map_by = level;
 }
 
 void bind_to(OptionUse& use) {
-    use.command.placement.bind_to = level_named(lower_case(use.value));
-    if (!use.command.placement.bind_to)
+    const auto level = level_named(lower_case(use.value));
+    if (!level)
         refuse_choice(use, bind_choices);
+    settle(use, use.command.placement.bind_to, *level);
 }
 
 void input(OptionUse& use) {

@@ -12,7 +12,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <memory>
+#include <set>
 #include <utility>
 
 namespace jobshell {
@@ -54,8 +56,8 @@ Config read_config(const CommandLine& command, const Environment& environment) {
 
 std::optional<Duration> time_limit(const CommandLine& command, const Environment& environment) {
     const std::string text = lookup(environment, "MPIEXEC_TIMEOUT").value_or("");
-    if (command.timeout || text.empty() || text == "0" ||
-        text == "-1") // mpiexec's ways to say none
+    // 0 and -1 are mpiexec's ways to say none.
+    if (command.timeout || text.empty() || text == "0" || text == "-1")
         return command.timeout;
     if (const auto limit = parse_duration(text))
         return limit;
@@ -64,8 +66,8 @@ std::optional<Duration> time_limit(const CommandLine& command, const Environment
 }
 
 Resources joined_resources(const std::vector<std::string>& names) {
-    Resources resources{{}, 0, "the outer launcher", "join"};
-    for (const std::string& name : names)
+    Resources resources{{}, 0, "the outer launcher", "join", {}};
+    for (const std::string& name : names.empty() ? std::vector{machine_name()} : names)
         resources.hosts.push_back({name, 1, std::nullopt});
     return resources;
 }
@@ -110,6 +112,28 @@ void add_apps(Plan& plan, const CommandLine& command) {
         app.cores_per_task = request.cores_per_task;
         app.gpus_per_task = request.gpus_per_task;
         next += app.tasks;
+    }
+}
+
+// Other launchers keep each app on the hosts of its own segment. Here those make one list, so a
+// command line that would be placed otherwise is refused.
+void check_apps_hosts(const Plan& plan, const Resources& resources) {
+    if (resources.stated_by_app.size() < 2)
+        return;
+    for (const auto& [index, list] : resources.stated_by_app) {
+        const std::vector<std::string> names = list.names();
+        const App& app = plan.apps[index];
+        std::set<NodeId> checked_nodes;
+        for (Rank rank = app.first_rank; rank < app.first_rank + app.tasks; ++rank) {
+            const NodeId node = plan.layout.node_of(rank);
+            if (!checked_nodes.insert(node).second || find_host(names, plan.hosts[node]) ||
+                (node == plan.root_node && std::ranges::any_of(names, is_local_alias)))
+                continue;
+            throw Error(fmt::format(
+                "rank {} would run on {}, which app {} does not name: all hosts make one list that "
+                "ranks fill in order, so give each the slots that its app takes, as in -H a:4",
+                rank, plan.hosts[node], index));
+        }
     }
 }
 
@@ -199,13 +223,11 @@ Plan make_plan(const CommandLine& command, const Environment& environment,
     plan.job_id = new_job_id();
     plan.inherited = environment;
     plan.explanation.config_files = config.files;
-    if (command.join)
-        lay_out(
-            plan, command,
-            joined_resources(joined_hosts.empty() ? std::vector{machine_name()} : joined_hosts));
-    else
-        lay_out(plan, command, find_resources(command, environment));
+    const Resources resources =
+        command.join ? joined_resources(joined_hosts) : find_resources(command, environment);
+    lay_out(plan, command, resources);
     add_apps(plan, command);
+    check_apps_hosts(plan, resources);
     apply_settings(plan, command, config.options);
     apply_choice(plan, choose(config, job_facts(plan, command)));
     check_local_apps(plan);

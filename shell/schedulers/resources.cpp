@@ -62,9 +62,10 @@ HostList read_allocation(const Scheduler& scheduler, const Environment& environm
     }
 }
 
-HostList read_stated_hosts(const std::vector<HostSource>& sources) {
-    HostList hosts;
+std::map<size_t, HostList> read_stated_hosts(const std::vector<HostSource>& sources) {
+    std::map<size_t, HostList> by_app;
     for (const HostSource& source : sources) {
+        HostList& hosts = by_app[source.app];
         if (source.is_file) {
             hosts.add_file(source.text);
             continue;
@@ -75,7 +76,15 @@ HostList read_stated_hosts(const std::vector<HostSource>& sources) {
             throw Error(fmt::format("in the host list: {}", error.what()));
         }
     }
-    return hosts;
+    return by_app;
+}
+
+HostList combined(const std::map<size_t, HostList>& by_app) {
+    HostList all;
+    for (const auto& [app, list] : by_app)
+        for (const Host& host : list.hosts())
+            all.add(host);
+    return all;
 }
 
 // Makes one host of all the names that mean this machine.
@@ -122,7 +131,7 @@ void match_to_allocation(Resources& resources, const Scheduler& scheduler,
 }
 
 Resources this_machine_alone(const std::string& origin) {
-    return {{{machine_name(), 1, std::nullopt}}, 0, origin, ""};
+    return {{{machine_name(), 1, std::nullopt}}, 0, origin, "", {}};
 }
 
 } // namespace
@@ -134,7 +143,9 @@ Resources find_resources(const CommandLine& command, const Environment& environm
 
     Resources resources;
     if (!command.host_sources.empty()) {
-        resources = locate_this_machine(read_stated_hosts(command.host_sources), environment);
+        auto stated = read_stated_hosts(command.host_sources);
+        resources = locate_this_machine(combined(stated), environment);
+        resources.stated_by_app = std::move(stated);
         resources.origin = "the host list";
         const bool has_remote = resources.hosts.size() > (resources.this_machine ? 1U : 0U);
         if (scheduler != nullptr && has_remote && !by_ssh)

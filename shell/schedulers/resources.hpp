@@ -11,6 +11,7 @@ struct Resources {
     std::optional<size_t> this_machine; // its index, if it is one of them
     std::string origin;                 // "the Slurm allocation"
     std::string launcher;
+    std::map<size_t, HostList> stated_by_app; // what each segment's -H and -f name
 };
 
 // The command line's hosts, else the allocation's, else this machine alone.

@@ -52,6 +52,8 @@ TEST_CASE("every spelling of an option means the same", "[cli]") {
     CHECK(parse("-ospectrum.gpu a").settings == Words{"spectrum.gpu"});
     CHECK(parse("-n2 -c3 -g1 a").apps[0].cores_per_task == 3);
     CHECK(parse("--map-by node:OVERSUBSCRIBE a").placement.oversubscribe);
+    CHECK(parse("--map-by :OVERSUBSCRIBE a").placement.oversubscribe);
+    CHECK(parse("--map-by node --map-by ppr:2:node -ppn 2 a").distribution.cyclic);
     CHECK(parse("--dry-run json").apps[0].argv == Words{"json"});
     CHECK(parse("--dry-run=json a").action == CommandLine::Action::dry_run_json);
     CHECK(parse_command_line({"-env", "A", "", "a"}).apps[0].app_variables[0].value == "");
@@ -83,6 +85,11 @@ TEST_CASE("wrong usage names its cause", "[cli]") {
         {"--map-by ppr:2:socket a", "ppr:N:node"},
         {"--map-by none a", "not 'none'"},
         {"--map-by socket:PE=2 a", "-c N"},
+        {"--ppn 3 --map-by ppr:2:node a", "--map-by ppr:2:node contradicts"},
+        {"-n 1 --map-by node a : -n 1 --map-by core b", "--map-by core contradicts"},
+        {"-n 1 --bind-to core a : -n 1 --bind-to none b", "--bind-to none contradicts"},
+        {"--nodes 1 --nodes 2 a", "--nodes 2 contradicts"},
+        {"-o mpi=INTEL true", "did you mean 'intel'?"},
         {"--launcher slrum a", "did you mean slurm?"},
         {"--dry-run=yaml a", "not 'yaml'"},
         {"--timeout soon a", "1.5h"},

@@ -113,6 +113,15 @@ TEST_CASE("ranks go to hosts as asked", "[hosts]") {
     CHECK_THROWS_WITH(mapped("-H n[1-1000] --ppn 60000"), Contains("16777216"));
 }
 
+TEST_CASE("an app that names its own hosts runs on them or not at all", "[hosts]") {
+    CHECK(mapped("-n 3 -H a:3 true : -n 1 -H b") == "a a a b");
+    CHECK(mapped("-n 1 -H localhost true : -n 1 -H b") == machine_name() + " b");
+    CHECK(mapped("-n 1 -H a,b true : -n 1") == "a b");
+    CHECK_THROWS_WITH(mapped("-n 3 -H a true : -n 1 -H b"),
+                      Contains("rank 2 would run on b, which app 0 does not name"));
+    CHECK_THROWS_WITH(mapped("-n 1 -H a:2 true : -n 1 -H b"), Contains("rank 1 would run on a"));
+}
+
 TEST_CASE("any mapping keeps the limits and uses hosts from the front", "[hosts]") {
     std::mt19937 random(6);
     const auto up_to = [&](uint32_t most) { return 1 + static_cast<uint32_t>(random() % most); };
