@@ -5,6 +5,7 @@
 #include <catch2/catch.hpp>
 
 #include <random>
+#include <set>
 
 using namespace jobshell;
 using namespace std::chrono_literals;
@@ -40,6 +41,41 @@ TEST_CASE("rank sets read as ranges", "[support]") {
     CHECK(RankSet({1, 2}) == RankSet::range(1, 2));
     CHECK_FALSE(RankSet({1, 4}).contains(2));
     CHECK_FALSE(RankSet({1, 4}).valid_for(4));
+}
+
+TEST_CASE("a rank set answers as a plain set does", "[support]") {
+    constexpr Rank job_size = 24;
+    std::mt19937 random(2);
+    const auto random_ranks = [&] {
+        std::vector<Rank> ranks(random() % 16);
+        std::generate(ranks.begin(), ranks.end(), [&] { return random() % job_size; });
+        return ranks;
+    };
+    for (int trial = 0; trial < 200; ++trial) {
+        const std::vector<Rank> ranks = random_ranks();
+        const std::vector<Rank> others = random_ranks();
+        const std::set<Rank> plain(ranks.begin(), ranks.end());
+        const RankSet set(ranks);
+        REQUIRE(set.list() == std::vector(plain.begin(), plain.end()));
+        REQUIRE(set.size() == plain.size());
+        REQUIRE(set.valid_for(job_size) == !plain.empty());
+        for (Rank rank = 0; rank <= job_size; ++rank)
+            REQUIRE(set.contains(rank) == plain.contains(rank));
+        REQUIRE(set.overlaps(RankSet(others)) ==
+                std::any_of(others.begin(), others.end(),
+                            [&](Rank rank) { return plain.contains(rank); }));
+    }
+}
+
+TEST_CASE("a decoded rank set is valid only in its one form", "[support]") {
+    std::mt19937 random(3);
+    for (int trial = 0; trial < 1000; ++trial) {
+        std::vector<RankSet::Range> ranges(1 + random() % 2);
+        for (RankSet::Range& range : ranges)
+            range = {static_cast<Rank>(random() % 8), static_cast<Rank>(random() % 8)};
+        const auto set = wire::decode<RankSet>(wire::encode(ranges));
+        REQUIRE(set.valid_for(8) == (set == RankSet(set.list())));
+    }
 }
 
 TEST_CASE("durations are strict", "[support]") {
