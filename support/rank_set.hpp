@@ -15,7 +15,7 @@ public:
         Rank end = 0;
 
         bool operator==(const Range&) const = default;
-        auto operator<=>(const Range& other) const {
+        std::strong_ordering operator<=>(const Range& other) const {
             return std::tie(first, end) <=> std::tie(other.first, other.end);
         }
         static auto fields(auto& self) { return std::tie(self.first, self.end); }
@@ -38,6 +38,7 @@ public:
     std::string text() const;   // "0-3,7"
     std::string phrase() const; // "rank 3" or "ranks 0-3,7"; cut short when there are many ranges
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 means the 0 in the generated body
     auto operator<=>(const RankSet&) const = default;
     static auto fields(auto& self) { return std::tie(self.ranges_); }
 

@@ -34,7 +34,7 @@ class OwnedValue {
 public:
     explicit OwnedValue(std::string_view bytes) { decode_items(bytes, PMIX_VALUE, &value_, 1); }
     OwnedValue(OwnedValue&& other) noexcept : value_(other.release()) {}
-    ~OwnedValue() {
+    ~OwnedValue() { // NOLINT(bugprone-exception-escape): what was decoded can be walked
         if (value_.type != PMIX_UNDEF)
             destruct_items(PMIX_VALUE, &value_, 1);
     }

@@ -6,7 +6,7 @@
 
 namespace jobshell::native::served {
 
-#define SERVED(name) decltype(::PMIx_##name) name;
+#define SERVED(name) decltype(::PMIx_##name) name; // NOLINT(bugprone-macro-parentheses)
 #include "pmix_server/native/api_table.inc"
 
 } // namespace jobshell::native::served

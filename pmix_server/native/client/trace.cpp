@@ -25,6 +25,7 @@ bool tracing() {
 
 void trace(std::string_view kind, std::string_view subject, std::string_view outcome) noexcept {
     static std::mutex mutex;
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): the callers have no way to report it
     static auto* const written = new std::set<std::string>; // outlives the program's destructors
     const std::string line =
         join({std::string(kind), printable(subject, 512), std::string(outcome)}, "\t") + "\n";
