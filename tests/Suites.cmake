@@ -2,7 +2,7 @@
 #
 #   [cluster]   runs only on the head node of tests/cluster/run   test cluster.FILE, label cluster
 #   [anywhere]  runs both there and on this machine alone
-#   [mpi]       is slow because it runs many MPI jobs             test *.FILE.mpi, label slow
+#   [mpi]       is slow because it runs many MPI jobs             test *.FILE.mpi, label mpi
 #
 # Every one of these tests has the label e2e.
 function(add_e2e_suites source)
@@ -32,7 +32,7 @@ function(add_e2e_suites source)
         set(labels e2e)
         set(filter "[#${stem}]~[mpi]")
         if(suite MATCHES "^[^.]+\\.[^.]+\\.mpi$")
-            list(APPEND labels slow)
+            list(APPEND labels mpi)
             set(filter "[#${stem}][mpi]")
         endif()
         set(run $<TARGET_FILE:e2e_tests> --filenames-as-tags)
