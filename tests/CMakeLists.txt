@@ -3,6 +3,13 @@ add_library(catch_main STATIC catch_main.cpp)
 target_link_libraries(catch_main PUBLIC Catch2::Catch2)
 target_compile_options(catch_main PRIVATE -O0)
 
+# An emulator can run only the suites that start no other program.
+if(CMAKE_CROSSCOMPILING)
+    add_subdirectory(concurrency)
+    add_subdirectory(scale)
+    return()
+endif()
+
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE jobshell_shell catch_main)
