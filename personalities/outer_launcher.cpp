@@ -72,8 +72,10 @@ std::vector<Edit> scrub_outer_launcher(const Environment& inherited) {
                  {"PMI_*", "HYDI_*", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "MPIR_CVAR_PMI_VERSION",
                   "MPIR_CVAR_CH3_INTERFACE_HOSTNAME", "MPICH_INTERFACE_HOSTNAME", "I_MPI_INFO_*",
                   "I_MPI_PIN_INFO", "I_MPI_PIN_MAPPING", "I_MPI_HYDRA_UUID", "I_MPI_RANK_CMD"});
-    setup.remove(inherited, {"JSM_NAMESPACE_*", "SLURM_PROCID", "SLURM_LOCALID", "SLURM_GTIDS",
-                             "SLURM_PMI*", "FLUX_TASK_*", "FLUX_PMI_LIBRARY_PATH"});
+    setup.remove(inherited,
+                 {"JSM_NAMESPACE_*", "SLURM_PROCID", "SLURM_LOCALID", "SLURM_GTIDS", "SLURM_NODEID",
+                  "SLURM_TASK_PID", "SLURM_PMI*", "LSF_PM_TASKID", "PBS_NODENUM", "PBS_VNODENUM",
+                  "PALS_*", "FLUX_TASK_*", "FLUX_PMI_LIBRARY_PATH"});
     return std::move(setup.edits);
 }
 

@@ -168,7 +168,7 @@ TEST_CASE("an outer launcher's identity goes, and tunings stay") {
     for (const char* name :
          {"PMIX_RANK", "PMIX_SERVER_URI41", "PMI_PORT", "PMI_[", "HYDI_CONTROL_FD", "JOBSHELL_RANK",
           "OMPI_MCA_orte_launch", "OMPI_MCA_pmix", "OMPI_COMM_WORLD_RANK", "JSM_NAMESPACE_RANK",
-          "SLURM_PROCID", "OMPI_MCA_btl_vader_backing_directory"})
+          "SLURM_PROCID", "SLURM_NODEID", "PBS_NODENUM", "OMPI_MCA_btl_vader_backing_directory"})
         job.inheriting({{name, "stale"}});
     Environment expected = kept;
     expected["LD_PRELOAD"] = "libm.so.6";
