@@ -32,7 +32,7 @@ std::string current_directory() {
 std::string absolute(std::string_view path) {
     if (path.empty() || path[0] == '/')
         return std::string(path);
-    const std::string base = current_directory();
+    std::string base = current_directory();
     while (path.starts_with("./"))
         path.remove_prefix(2);
     if (path.empty() || path == ".")

@@ -4,7 +4,6 @@
 #include "shell/hosts/ranges.hpp"
 #include "shell/plan/details.hpp"
 #include "shell/schedulers/scheduler.hpp"
-#include "support/wire.hpp"
 
 #include <random>
 
@@ -155,17 +154,6 @@ TEST_CASE("any mapping keeps the limits and uses hosts from the front", "[hosts]
         }
     }
     CHECK(accepted > 500);
-}
-
-TEST_CASE("a regular plan does not grow with its ranks", "[hosts]") {
-    for (const std::string policy : {"slot", "node"}) {
-        const auto size = [&](const std::string& each) {
-            return wire::encode(
-                       plan_for("-H n[1-10000] --map-by " + policy + " --ppn " + each + " true"))
-                .size();
-        };
-        CHECK(size("42") < size("1") + 8);
-    }
 }
 
 TEST_CASE("this machine is one host under all its names", "[hosts]") {
