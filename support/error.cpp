@@ -36,4 +36,16 @@ Error system_error(const std::string& what, int error) {
     return Error(what + ": " + std::generic_category().message(error) + limit_behind(error));
 }
 
+Error as_error(const std::exception& exception) {
+    if (const auto* error = dynamic_cast<const Error*>(&exception))
+        return *error;
+    if (dynamic_cast<const std::bad_alloc*>(&exception) != nullptr)
+        return system_error("out of memory", ENOMEM);
+    // This is how std::thread fails, for want of either a process or a stack.
+    const auto* system = dynamic_cast<const std::system_error*>(&exception);
+    if (system != nullptr && system->code() == std::errc::resource_unavailable_try_again)
+        return Error("cannot start a thread" + limit_behind(EAGAIN) + limit_behind(ENOMEM));
+    return Error(exception.what());
+}
+
 } // namespace jobshell

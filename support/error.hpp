@@ -29,6 +29,9 @@ private:
 // "WHAT: reason", naming the limit behind the error where there is one.
 Error system_error(const std::string& what, int error = errno);
 
+// Any exception, as the user should hear of it.
+Error as_error(const std::exception& exception);
+
 // Passes on a system call's result, or throws if it is negative.
 template <class Result>
 Result checked(Result result, const char* what) {

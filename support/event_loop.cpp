@@ -89,13 +89,20 @@ void Timer::start(Duration delay) {
     event_add(raw(), &time);
 }
 
-SignalWatch::SignalWatch(EventLoop& loop, const std::vector<int>& signals,
-                         std::function<void(int)> on_signal)
+std::unique_ptr<Timer> deadline(EventLoop& loop, std::optional<Duration> timeout, Callback expire) {
+    if (!timeout)
+        return nullptr;
+    auto timer = std::make_unique<Timer>(loop, std::move(expire));
+    timer->start(*timeout);
+    return timer;
+}
+
+SignalWatch::SignalWatch(EventLoop& loop, const std::vector<int>& signals, OnSignal on_signal)
     : signals_(open_signals(signals)),
       watch_(loop, signals_.get(), Watch::For::reading, [this, deliver = std::move(on_signal)] {
           signalfd_siginfo info{};
           if (read(signals_.get(), &info, sizeof info) > 0)
-              deliver(static_cast<int>(info.ssi_signo));
+              deliver(static_cast<int>(info.ssi_signo), static_cast<pid_t>(info.ssi_pid));
       }) {
     watch_.start();
 }

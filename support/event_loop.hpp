@@ -72,11 +72,14 @@ public:
     void start(Duration delay);
 };
 
+// A timer that is already running, if there is a timeout.
+std::unique_ptr<Timer> deadline(EventLoop& loop, std::optional<Duration> timeout, Callback expire);
+
 // Delivers signals on the loop. They must be blocked in every thread.
 class SignalWatch {
 public:
-    SignalWatch(EventLoop& loop, const std::vector<int>& signals,
-                std::function<void(int)> on_signal);
+    using OnSignal = std::function<void(int signal, pid_t sender)>;
+    SignalWatch(EventLoop& loop, const std::vector<int>& signals, OnSignal on_signal);
 
 private:
     Fd signals_;

@@ -38,14 +38,18 @@ std::string read_file(const std::string& path, size_t limit) {
     const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!file)
         throw system_error("cannot read " + path);
+    return read_to_end(file.get(), limit, path);
+}
+
+std::string read_to_end(int fd, size_t limit, const std::string& name) {
     std::string text;
     std::array<char, 16384> block;
-    while (const ssize_t count = read(file.get(), block.data(), block.size())) {
+    while (const ssize_t count = read(fd, block.data(), block.size())) {
         if (count < 0)
-            throw system_error("cannot read " + path);
+            throw system_error("cannot read " + name);
         text.append(block.data(), count);
         if (text.size() > limit)
-            throw Error(path + " is larger than the limit of " + std::to_string(limit) + " bytes");
+            throw Error(name + " is larger than the limit of " + std::to_string(limit) + " bytes");
     }
     return text;
 }

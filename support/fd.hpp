@@ -45,5 +45,6 @@ int write_all(int fd, std::string_view bytes);
 
 // Throws if the file cannot be read or has more than `limit` bytes.
 std::string read_file(const std::string& path, size_t limit);
+std::string read_to_end(int fd, size_t limit, const std::string& name);
 
 } // namespace jobshell

@@ -21,14 +21,4 @@ struct Caller {
     }
 };
 
-// A timer that is already running, if there is a timeout.
-inline std::unique_ptr<Timer> deadline(EventLoop& loop, std::optional<Duration> timeout,
-                                       Callback expire) {
-    if (!timeout)
-        return nullptr;
-    auto timer = std::make_unique<Timer>(loop, std::move(expire));
-    timer->start(*timeout);
-    return timer;
-}
-
 } // namespace jobshell::native

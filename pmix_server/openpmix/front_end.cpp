@@ -1,0 +1,197 @@
+#include "pmix_server/openpmix/front_end.hpp"
+
+#include "pmix_server/openpmix/server.hpp"
+#include "pmix_server/openpmix/upcalls.hpp"
+
+#include <netinet/in.h>
+
+namespace jobshell::openpmix {
+namespace {
+
+using Presence = Exchange::Presence;
+
+// The library does not say that an ended rank never committed; it just stays silent.
+constexpr Duration silence_of_ended_owner{1000};
+
+bool has_loopback() {
+    const Fd socket(
+        checked(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
+    const sockaddr_in address{AF_INET, 1, {htonl(INADDR_LOOPBACK)}};
+    return connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+}
+
+// The library serves whatever stays within the node, and calls up only for the rest: a fence once
+// all of the node's participants are in, and a Get on behalf of whichever ranks asked.
+class OpenPmixFrontEnd final : public FrontEnd, private Upcalls {
+public:
+    OpenPmixFrontEnd(Exchange& exchange, const std::string& library_path, void* topology)
+        : exchange_(exchange), route_(exchange.loop(), exchange.job(), *this),
+          server_(exchange, library_path, topology) {}
+
+    ~OpenPmixFrontEnd() override {
+        if (!connected_.empty())
+            server_.forget_job();
+    }
+    OpenPmixFrontEnd(const OpenPmixFrontEnd&) = delete;
+    OpenPmixFrontEnd& operator=(const OpenPmixFrontEnd&) = delete;
+
+    void prepare_task(Rank rank, TaskContact& contact) override {
+        contact.variables.merge(server_.variables_for(rank));
+    }
+
+    void drain_task(Rank /*rank*/) override { route_.deliver_posted(); }
+
+    void task_ended(Rank rank) override {
+        for (auto& [number, serving] : servings_)
+            if (serving.request.owner == rank)
+                limit_wait_for_ended_owner(number);
+    }
+
+    void release_fence(const FenceStep& step) override {
+        finish(fences_, step.id, PMIX_SUCCESS, step.data);
+    }
+
+    bool has_entered(Rank rank, const FenceId& fence) const override {
+        if (fence.is_start_up())
+            return exchange_.presence(rank) != Presence::absent;
+        if (const auto pending = fences_.find(fence); pending != fences_.end())
+            return !pending->second.call.lost_a_client || !exchange_.has_ended(rank);
+        const auto rounds = rounds_.find(fence.group);
+        return rounds != rounds_.end() && rounds->second >= fence.round;
+    }
+
+    std::vector<Wait> waits() override {
+        std::vector<Wait> all;
+        const std::vector<Rank>& ranks = exchange_.local_ranks();
+        // A fence that lacks a local rank is unseen, but one that has not connected is a sure sign.
+        if (connected_.size() < ranks.size())
+            for (const Rank rank : connected_)
+                if (exchange_.presence(rank) == Presence::joined)
+                    all.push_back({rank, "start-up, past PMIx_Init",
+                                   FenceId{FrontEndKind::openpmix, exchange_.everyone(), 0}});
+        for (const auto& [id, fence] : fences_)
+            for (const Rank rank : ranks)
+                if (id.group.contains(rank))
+                    all.push_back({rank, "a fence", id, fence.deadline != nullptr});
+        return all;
+    }
+
+    void fail_abandoned_waits() override {
+        for (auto next = fences_.begin(); next != fences_.end();)
+            if (const FenceId id = (next++)->first; exchange_.is_abandoned(id.group))
+                finish(fences_, id, PMIX_ERR_UNREACH);
+        for (auto next = gets_.begin(); next != gets_.end();)
+            if (const auto& [ticket, get] = *next++;
+                exchange_.is_abandoned(RankSet::range(get.call.owner, 1)))
+                finish(gets_, uint64_t{ticket}, PMIX_ERR_UNREACH);
+    }
+
+    void serve_fetch(const Fetch& request) override {
+        const uint64_t number = ++tickets_;
+        servings_[number].request = request;
+        if (exchange_.has_ended(request.owner))
+            limit_wait_for_ended_owner(number);
+        server_.request_data(request.owner, [this, number](std::optional<std::string> data) {
+            if (const auto serving = servings_.extract(number))
+                exchange_.answer(serving.mapped().request, std::move(data));
+        });
+    }
+
+    void finish_fetch(const Fetched& answer) override {
+        finish(gets_, answer.ticket, answer.data ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND,
+               answer.data.value_or(""));
+    }
+
+private:
+    template <class Call>
+    struct Pending {
+        Call call;
+        std::unique_ptr<Timer> deadline;
+    };
+    struct Serving {
+        Fetch request;
+        std::unique_ptr<Timer> deadline;
+    };
+
+    template <class Key, class Call>
+    static void finish(std::map<Key, Pending<Call>>& calls, const Key& key, pmix_status_t status,
+                       std::string data = {}) {
+        if (const auto pending = calls.extract(key))
+            pending.mapped().call.complete(status, std::move(data));
+    }
+
+    template <class Key, class Call>
+    void begin(std::map<Key, Pending<Call>>& calls, const Key& key, const Call& call) {
+        calls[key] = {call, deadline(exchange_.loop(), call.timeout,
+                                     [&calls, key] { finish(calls, key, PMIX_ERR_TIMEOUT); })};
+    }
+
+    void limit_wait_for_ended_owner(uint64_t number) {
+        servings_.at(number).deadline =
+            deadline(exchange_.loop(), silence_of_ended_owner, [this, number] {
+                exchange_.answer_for_ended(servings_.extract(number).mapped().request);
+            });
+    }
+
+    void connected(Rank rank) override {
+        connected_.insert(rank);
+        exchange_.join(rank, FrontEndKind::openpmix);
+        exchange_.wait_began();
+    }
+
+    void finalized(Rank rank) override { exchange_.finalize(rank); }
+
+    void aborted(Rank rank, int code, const std::string& message) override {
+        exchange_.host().report(task_event::Aborted{rank, code, message});
+    }
+
+    void refused(Rank rank, const char* call) override {
+        exchange_.host().report(task_event::Refused{rank, call});
+    }
+
+    // The library stops counting a client that it has lost. Such a fence is held, so that it
+    // cannot seem to have passed, and the stall then names the rank.
+    void fence(const FenceCall& call) override {
+        const FenceId id{FrontEndKind::openpmix, call.group, ++rounds_[call.group]};
+        FenceCall kept{call.group, "", call.lost_a_client, call.timeout, call.complete};
+        for (const Rank rank : exchange_.local_ranks())
+            kept.lost_a_client |= exchange_.has_ended(rank) && call.group.contains(rank);
+        begin(fences_, id, kept);
+        exchange_.wait_began();
+        if (exchange_.is_abandoned(call.group))
+            finish(fences_, id, PMIX_ERR_UNREACH);
+        else if (!kept.lost_a_client)
+            exchange_.enter_fence({id, call.data});
+    }
+
+    void get(const GetCall& call) override {
+        begin(gets_, ++tickets_, call);
+        exchange_.fetch({.front_end = FrontEndKind::openpmix,
+                         .ticket = tickets_,
+                         .owner = call.owner,
+                         .key = call.key,
+                         .timed = call.timeout.has_value()});
+        fail_abandoned_waits();
+    }
+
+    Exchange& exchange_;
+    std::set<Rank> connected_;
+    std::map<RankSet, uint64_t> rounds_;
+    std::map<FenceId, Pending<FenceCall>> fences_;
+    std::map<uint64_t, Pending<GetCall>> gets_;
+    std::map<uint64_t, Serving> servings_;
+    uint64_t tickets_ = 0;
+    UpcallRoute route_;
+    Server server_;
+};
+
+} // namespace
+
+std::unique_ptr<FrontEnd> make_front_end(Exchange& exchange, const std::string& library_path,
+                                         void* hwloc_topology) {
+    if (!has_loopback())
+        throw NoLoopback();
+    return std::make_unique<OpenPmixFrontEnd>(exchange, library_path, hwloc_topology);
+}
+
+} // namespace jobshell::openpmix

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "pmix_server/exchange/exchange.hpp"
+#include "support/error.hpp"
+
+namespace jobshell::openpmix {
+
+class NoLoopback : public Error {
+public:
+    NoLoopback() : Error("OpenPMIx needs the loopback interface, which is down") {}
+};
+
+// Embeds the OpenPMIx server, for tasks that bring their own client. It borrows the topology.
+std::unique_ptr<FrontEnd> make_front_end(Exchange& exchange, const std::string& library_path,
+                                         void* hwloc_topology);
+
+} // namespace jobshell::openpmix

@@ -1,0 +1,143 @@
+#include "pmix_server/openpmix/server.hpp"
+
+#include "pmix_server/exchange/directives.hpp"
+#include "pmix_server/openpmix/info_list.hpp"
+#include "pmix_server/openpmix/upcalls.hpp"
+
+#include <cstring>
+#include <future>
+
+namespace jobshell::openpmix {
+namespace {
+
+using Owned = std::unique_ptr<char, void (*)(void*)>;
+using OnData = std::function<void(std::optional<std::string>)>;
+
+// Inherited settings are an outer launcher's, or meant for the tasks' MPI.
+void configure_through_environment() {
+    for (const auto& [name, value] : own_environment())
+        if (name.starts_with("PMIX_"))
+            unsetenv(name.c_str());
+    setenv("PMIX_MCA_gds", "hash", 1); // the only store that every client generation can use
+}
+
+void add_keys(InfoList& list, const JobInfo& job, Realm realm, uint32_t member) {
+    for (const ReservedKey& key : reserved_keys())
+        if (key.realm == realm)
+            if (std::optional<KeyValue> value = key.value(job, member))
+                list.add(key.name, std::move(*value));
+}
+
+InfoList keys_of(const JobInfo& job, Realm realm, uint32_t member) {
+    InfoList list;
+    add_keys(list, job, realm, member);
+    return list;
+}
+
+std::string ranks_by_node(const JobInfo& job) {
+    std::vector<std::string> lists(job.hosts.size());
+    for (Rank rank = 0; rank < job.size(); ++rank) {
+        std::string& list = lists[job.layout.node_of(rank)];
+        list += (list.empty() ? "" : ",") + std::to_string(rank);
+    }
+    return join(lists, ";");
+}
+
+} // namespace
+
+Server::Server(Exchange& exchange, const std::string& library_path, void* hwloc_topology)
+    : job_(exchange.job()), library_((configure_through_environment(), library_path)) {
+    start(hwloc_topology);
+    register_job(exchange.host().topology_xml());
+    register_clients(exchange.local_ranks());
+}
+
+void Server::start(void* hwloc_topology) const {
+    std::string source = "hwloc";
+    pmix_topology_t topology{source.data(), hwloc_topology};
+    InfoList settings;
+    settings.add(PMIX_SERVER_NSPACE, "jobshell-" + job_.job_id);
+    settings.add(PMIX_SERVER_RANK, RankValue{job_.node});
+    settings.add(PMIX_HOSTNAME, job_.hosts[job_.node]);
+    settings.add(PMIX_HOSTNAME_KEEP_FQDN, true);
+    settings.add(PMIX_SERVER_TMPDIR, job_.tmp_dir);
+    settings.add(PMIX_SYSTEM_TMPDIR, job_.tmp_dir);
+    settings.add_borrowed(PMIX_TOPOLOGY2, {PMIX_TOPO, {.topo = &topology}});
+    OPENPMIX_CALL(library_, PMIx_server_init, UpcallRoute::module(), settings.data(),
+                  settings.size());
+}
+
+void Server::register_job(const std::string& topology_xml) const {
+    char* nodes = nullptr;
+    char* ranks = nullptr;
+    OPENPMIX_CALL(library_, PMIx_generate_regex, join(job_.hosts, ",").c_str(), &nodes);
+    const Owned node_map(nodes, free);
+    OPENPMIX_CALL(library_, PMIx_generate_ppn, ranks_by_node(job_).c_str(), &ranks);
+    const Owned rank_map(ranks, free);
+
+    InfoList list = keys_of(job_, Realm::job, 0);
+    list.add(PMIX_HWLOC_XML_V2, topology_xml);
+    list.add_borrowed(PMIX_NODE_MAP, {PMIX_REGEX, {.bo = {nodes, std::strlen(nodes) + 1}}});
+    list.add_borrowed(PMIX_PROC_MAP, {PMIX_REGEX, {.bo = {ranks, std::strlen(ranks) + 1}}});
+    list.add_array(PMIX_NODE_INFO_ARRAY, keys_of(job_, Realm::node, job_.node));
+    for (uint32_t app = 0; app < job_.apps.size(); ++app)
+        list.add_array(PMIX_APP_INFO_ARRAY, keys_of(job_, Realm::app, app));
+    for (Rank rank = 0; rank < job_.size(); ++rank)
+        list.add_array(PMIX_PROC_INFO_ARRAY, keys_of(job_, Realm::rank, rank));
+    OPENPMIX_CALL(library_, PMIx_server_register_nspace, make_proc(job_.name_space, 0).nspace,
+                  static_cast<int>(job_.layout.count_on(job_.node)), list.data(), list.size(),
+                  nullptr, nullptr);
+}
+
+// The library takes them in order, so only the last call need wait.
+void Server::register_clients(const std::vector<Rank>& ranks) const {
+    const pmix_op_cbfunc_t without_waiting = [](pmix_status_t /*status*/, void* /*context*/) {};
+    for (const Rank rank : ranks) {
+        const pmix_proc_t proc = make_proc(job_.name_space, rank);
+        OPENPMIX_CALL(library_, PMIx_server_register_client, &proc, geteuid(), getegid(), nullptr,
+                      rank == ranks.back() ? nullptr : without_waiting, nullptr);
+    }
+}
+
+Environment Server::variables_for(Rank rank) const {
+    const pmix_proc_t proc = make_proc(job_.name_space, rank);
+    char** list = nullptr;
+    OPENPMIX_CALL(library_, PMIx_server_setup_fork, &proc, &list);
+    Environment variables;
+    for (char** entry = list; *entry != nullptr; ++entry) {
+        const Owned text(*entry, free);
+        const size_t equals = std::strcspn(text.get(), "=");
+        variables.emplace(std::string(text.get(), equals), text.get() + equals + 1);
+    }
+    free(list);
+    return variables;
+}
+
+void Server::request_data(Rank owner, OnData on_data) const {
+    const auto forward = [](pmix_status_t status, char* data, size_t size, void* context) {
+        const std::unique_ptr<OnData> receiver(static_cast<OnData*>(context));
+        UpcallRoute::post(std::bind_front(
+            *receiver,
+            status == PMIX_SUCCESS ? std::optional(std::string(data, data + size)) : std::nullopt));
+    };
+    const pmix_proc_t proc = make_proc(job_.name_space, owner);
+    OPENPMIX_CALL(library_, PMIx_server_dmodex_request, &proc, forward,
+                  new OnData(std::move(on_data)));
+}
+
+// The wait is limited because a caller that never finishes its handshake blocks the library.
+void Server::forget_job() const {
+    auto* forgotten = new std::promise<void>;
+    const std::future<void> done = forgotten->get_future();
+    OPENPMIX_FUNCTION(library_, PMIx_server_deregister_nspace)
+    (
+        make_proc(job_.name_space, 0).nspace,
+        [](pmix_status_t /*status*/, void* context) {
+            std::unique_ptr<std::promise<void>>(static_cast<std::promise<void>*>(context))
+                ->set_value();
+        },
+        forgotten);
+    done.wait_for(std::chrono::seconds(2));
+}
+
+} // namespace jobshell::openpmix

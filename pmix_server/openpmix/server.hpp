@@ -1,0 +1,30 @@
+#pragma once
+
+#include "pmix_server/exchange/exchange.hpp"
+#include "pmix_server/openpmix/library.hpp"
+
+namespace jobshell::openpmix {
+
+// The embedded OpenPMIx server, with this node's part of the job registered in it.
+class Server {
+public:
+    Server(Exchange& exchange, const std::string& library_path, void* hwloc_topology);
+
+    Environment variables_for(Rank rank) const;
+
+    // Calls back on the loop with what a local rank has committed, whenever it has.
+    void request_data(Rank owner, std::function<void(std::optional<std::string>)> on_data) const;
+
+    // Has the library remove the files that its clients registered.
+    void forget_job() const;
+
+private:
+    void start(void* hwloc_topology) const;
+    void register_job(const std::string& topology_xml) const;
+    void register_clients(const std::vector<Rank>& ranks) const;
+
+    const JobInfo& job_;
+    Library library_;
+};
+
+} // namespace jobshell::openpmix

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "pmix_server/exchange/exchange.hpp"
+
+namespace jobshell::pmi {
+
+// Speaks the PMI-1 wire protocol on a socket that each task inherits.
+std::unique_ptr<FrontEnd> make_front_end(Exchange& exchange);
+
+} // namespace jobshell::pmi

@@ -1,0 +1,45 @@
+#include "pmix_server/pmi/segments.hpp"
+
+#include <charconv>
+
+namespace jobshell::pmi {
+namespace {
+
+constexpr std::string_view stems[] = {"/dev/shm/mpich_", "/tmp/mpich_shar_tmp",
+                                      "/dev/shm/Intel_MPI_"};
+constexpr std::string_view name_characters =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
+
+// MPICH puts binary values as hex digits. Other text gives nothing.
+std::string from_hex(std::string_view text) {
+    std::string bytes;
+    for (unsigned char byte = 0; text.size() >= 2; text.remove_prefix(2)) {
+        if (std::from_chars(text.data(), text.data() + 2, byte, 16).ptr != text.data() + 2)
+            return "";
+        bytes += static_cast<char>(byte);
+    }
+    return bytes;
+}
+
+void find_paths(std::string_view text, std::vector<std::string>& paths) {
+    for (const std::string_view stem : stems) {
+        for (size_t at = text.find(stem); at != std::string_view::npos;
+             at = text.find(stem, at + 1)) {
+            const size_t end =
+                std::min(text.find_first_not_of(name_characters, at + stem.size()), text.size());
+            if (!text.substr(end).starts_with(" (deleted)")) // the name may be another job's now
+                paths.emplace_back(text.substr(at, end - at));
+        }
+    }
+}
+
+} // namespace
+
+std::vector<std::string> segments_in(std::string_view text) {
+    std::vector<std::string> paths;
+    find_paths(text, paths);
+    find_paths(from_hex(text), paths);
+    return paths;
+}
+
+} // namespace jobshell::pmi

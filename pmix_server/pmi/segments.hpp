@@ -1,0 +1,14 @@
+#pragma once
+
+// MPICH and its kin name a file in shared memory, let the node's ranks map it, and only then unlink
+// it. A job that dies in between leaves it behind, so jobshell picks up the names that it can see.
+
+#include <string>
+#include <vector>
+
+namespace jobshell::pmi {
+
+// The segments that a text names: a value that a rank put, or the list of a rank's mappings.
+std::vector<std::string> segments_in(std::string_view text);
+
+} // namespace jobshell::pmi
