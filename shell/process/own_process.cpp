@@ -1,0 +1,91 @@
+#include "shell/process/own_process.hpp"
+
+#include "shell/installation.hpp"
+#include "support/error.hpp"
+#include "support/event_loop.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+
+#include <cstring>
+#include <filesystem>
+
+namespace jobshell {
+namespace {
+
+bool is_ignored(int signal) {
+    struct sigaction action {};
+    return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+// The shell blocks signals and ignores none, so a task need only clear its mask.
+void take_over_signals() {
+    std::vector<int> blocked = forwarded_signals();
+    blocked.insert(blocked.end(), {SIGCHLD, SIGTSTP, SIGPIPE, SIGXFSZ, SIGTTIN, SIGTTOU});
+    const sigset_t mask = signal_set(blocked);
+    pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+    for (int number = 1; number < NSIG; ++number)
+        if (number != SIGHUP && is_ignored(number))
+            std::ignore = std::signal(number, SIG_DFL);
+}
+
+} // namespace
+
+void shed_native_client(char** argv) {
+    const char* preloaded = std::getenv("LD_PRELOAD");
+    if (preloaded == nullptr)
+        return;
+    const std::string client = std::filesystem::path(installation::native_client()).filename();
+    std::vector<std::string> libraries = split(preloaded, ':');
+    if (std::erase_if(libraries, [&](const auto& path) { return path.ends_with(client); }) == 0)
+        return;
+    if (libraries.empty())
+        unsetenv("LD_PRELOAD");
+    else
+        setenv("LD_PRELOAD", join(libraries, ":").c_str(), 1);
+    checked(execv(installation::executable().c_str(), argv), "cannot start jobshell again");
+}
+
+// Read-only, so that output to a closed stream still fails.
+void fill_closed_streams() {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd)
+        if (fcntl(fd, F_GETFD) < 0)
+            checked(open("/dev/null", O_RDONLY), "cannot open /dev/null");
+}
+
+void prepare_own_process() {
+    take_over_signals();
+    const rlimit highest{callers_file_limit().rlim_max, callers_file_limit().rlim_max};
+    setrlimit(RLIMIT_NOFILE, &highest);
+    prctl(PR_SET_CHILD_SUBREAPER, 1); // what tasks leave running becomes ours to end
+}
+
+const std::vector<int>& forwarded_signals() {
+    static const std::vector<int> signals = [] {
+        std::vector<int> all{SIGTERM, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2};
+        if (!is_ignored(SIGHUP))
+            all.push_back(SIGHUP);
+        return all;
+    }();
+    return signals;
+}
+
+bool ends_a_job(int signal) {
+    return signal != SIGUSR1 && signal != SIGUSR2;
+}
+
+std::string signal_name(int signal) {
+    const char* name = sigabbrev_np(signal);
+    return name != nullptr ? std::string("SIG") + name : "signal " + std::to_string(signal);
+}
+
+const rlimit& callers_file_limit() {
+    static const rlimit limit = [] {
+        rlimit current{};
+        getrlimit(RLIMIT_NOFILE, &current);
+        return current;
+    }();
+    return limit;
+}
+
+} // namespace jobshell

@@ -1,0 +1,30 @@
+#pragma once
+
+// The state of the shell's own process.
+
+#include <sys/resource.h>
+
+#include <string>
+#include <vector>
+
+namespace jobshell {
+
+// Under an outer jobshell, starts this program again without the native client, which would stand
+// in for the OpenPMIx that the shell embeds.
+void shed_native_client(char** argv);
+
+// Keeps a new descriptor from becoming a standard stream that the caller had closed.
+void fill_closed_streams();
+
+// Makes the process fit to be a shell. Call it before any thread is made.
+void prepare_own_process();
+
+// What the shell passes on to its tasks. Under nohup, SIGHUP is not among them.
+const std::vector<int>& forwarded_signals();
+bool ends_a_job(int signal);
+std::string signal_name(int signal);
+
+// The limit on open files before the shell raised its own.
+const rlimit& callers_file_limit();
+
+} // namespace jobshell

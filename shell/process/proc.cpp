@@ -1,0 +1,42 @@
+#include "shell/process/proc.hpp"
+
+#include "support/error.hpp"
+#include "support/fd.hpp"
+#include "support/text.hpp"
+
+#include <filesystem>
+
+namespace jobshell::proc {
+
+std::string file(pid_t pid, const std::string& name) {
+    try {
+        return read_file("/proc/" + std::to_string(pid) + "/" + name, size_t{64} << 20);
+    } catch (const Error&) {
+        return "";
+    }
+}
+
+// Orphans go to the first thread, which also starts every child.
+std::vector<pid_t> own_children() {
+    std::vector<pid_t> pids;
+    const pid_t self = getpid();
+    for (const auto& word : split(file(self, "task/" + std::to_string(self) + "/children"), ' '))
+        if (const auto pid = parse_unsigned(word))
+            pids.push_back(static_cast<pid_t>(*pid));
+    return pids;
+}
+
+std::vector<pid_t> with_variable(const std::string& assignment) {
+    const std::string whole = '\0' + assignment + '\0';
+    std::vector<pid_t> pids;
+    std::error_code ignored;
+    for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
+        const auto pid =
+            static_cast<pid_t>(parse_unsigned(entry.path().filename().c_str()).value_or(0));
+        if (pid != 0 && ('\0' + file(pid, "environ")).find(whole) != std::string::npos)
+            pids.push_back(pid);
+    }
+    return pids;
+}
+
+} // namespace jobshell::proc

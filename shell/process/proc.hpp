@@ -1,0 +1,16 @@
+#pragma once
+
+// What /proc says about processes. One that has gone, or is another user's, reads as empty.
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+namespace jobshell::proc {
+
+std::string file(pid_t pid, const std::string& name);
+std::vector<pid_t> own_children();
+std::vector<pid_t> with_variable(const std::string& assignment);
+
+} // namespace jobshell::proc

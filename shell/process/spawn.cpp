@@ -1,0 +1,134 @@
+#include "shell/process/spawn.hpp"
+
+#include "shell/process/own_process.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+namespace jobshell {
+namespace {
+
+enum class Step : uint8_t { none, directory, binding, execution };
+
+// The child runs in the shell's memory until it executes, so it may not allocate.
+struct Child {
+    const Launch& launch;
+    std::vector<char*> argv;
+    std::vector<char*> environment;
+    std::vector<cpu_set_t> cpus;
+    pid_t parent = getpid();
+    volatile Step failed_step = Step::none;
+    volatile int error = 0;
+};
+
+std::vector<char*> pointers_to(std::span<const std::string> strings) {
+    std::vector<char*> pointers;
+    pointers.reserve(strings.size() + 1);
+    for (const std::string& text : strings)
+        pointers.push_back(const_cast<char*>(text.c_str()));
+    pointers.push_back(nullptr);
+    return pointers;
+}
+
+std::vector<cpu_set_t> cpu_mask(std::span<const unsigned> cpus) {
+    std::vector<cpu_set_t> mask;
+    for (const unsigned cpu : cpus) {
+        mask.resize(std::max<size_t>(mask.size(), cpu / CPU_SETSIZE + 1));
+        CPU_SET(cpu % CPU_SETSIZE, &mask[cpu / CPU_SETSIZE]);
+    }
+    return mask;
+}
+
+void place_descriptors(const std::vector<int>& descriptors) {
+    int number = 0;
+    for (const int fd : descriptors) {
+        if (fd == number)
+            fcntl(fd, F_SETFD, 0);
+        else
+            dup2(fd, number);
+        ++number;
+    }
+    closefrom(number);
+}
+
+void set_limits(std::span<const Limit> limits) {
+    setrlimit(RLIMIT_NOFILE, &callers_file_limit());
+    for (const Limit& wanted : limits) {
+        const auto resource = static_cast<decltype(RLIMIT_AS)>(wanted.resource);
+        rlimit limit{};
+        getrlimit(resource, &limit);
+        limit.rlim_cur = std::min<rlim_t>(wanted.soft, limit.rlim_max);
+        setrlimit(resource, &limit);
+    }
+}
+
+// Returns only if a step fails.
+[[gnu::noinline]] Step become(const Child& child) {
+    const Launch& launch = child.launch;
+    setpgid(0, 0);
+    if (launch.dies_with_shell && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+        getppid() != child.parent)
+        return Step::execution;
+    if (!launch.directory.empty() && chdir(launch.directory.c_str()) != 0)
+        return Step::directory;
+    if (!child.cpus.empty() &&
+        sched_setaffinity(0, child.cpus.size() * sizeof(cpu_set_t), child.cpus.data()) != 0)
+        return Step::binding;
+    place_descriptors(launch.descriptors);
+    set_limits(launch.limits);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    execvpe(launch.program.c_str(), child.argv.data(), child.environment.data());
+    return Step::execution;
+}
+
+// Unlike posix_spawn, vfork can set limits, CPUs and the parent-death signal, and unlike fork it
+// costs the same however large the shell is.
+[[gnu::noinline]] pid_t start(Child& child) {
+    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
+    const pid_t pid = vfork();
+    if (pid == 0) {
+        child.failed_step = become(child);
+        child.error = errno;
+        _exit(exit_status::own_error);
+    }
+    // NOLINTEND(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
+    return pid;
+}
+
+Error failure_of(const Child& child) {
+    const std::string program = printable(child.launch.program, 4096);
+    if (child.failed_step == Step::directory)
+        return system_error("cannot use the working directory " +
+                                printable(child.launch.directory, 4096),
+                            child.error);
+    if (child.failed_step == Step::binding)
+        return system_error("cannot bind " + program + " to its CPUs", child.error);
+    if (child.error == ENOENT) // the file itself was found a moment ago
+        return Error("cannot run " + program + ": the interpreter that it names does not exist",
+                     exit_status::not_found);
+    const bool is_a_limit = child.error == EAGAIN || child.error == ENOMEM || child.error == EMFILE;
+    return Error(system_error("cannot run " + program, child.error).what(),
+                 is_a_limit ? exit_status::own_error : exit_status::not_executable);
+}
+
+} // namespace
+
+pid_t spawn(const Launch& launch) {
+    Child child{launch, pointers_to(launch.argv), pointers_to(launch.environment),
+                cpu_mask(launch.cpus)};
+    const pid_t pid = checked(start(child), "cannot start a process");
+    if (child.failed_step == Step::none)
+        return pid;
+    waitpid(pid, nullptr, 0);
+    throw failure_of(child);
+}
+
+} // namespace jobshell
