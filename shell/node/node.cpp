@@ -1,0 +1,211 @@
+#include "shell/node/node.hpp"
+
+#include "pmix_server/native/front_end.hpp"
+#include "pmix_server/openpmix/front_end.hpp"
+#include "pmix_server/pmi/front_end.hpp"
+#include "pmix_server/pmi/segments.hpp"
+#include "shell/installation.hpp"
+#include "shell/process/proc.hpp"
+#include "support/overloaded.hpp"
+
+#include <sys/wait.h>
+
+namespace jobshell {
+namespace {
+
+using Time = report::TaskExit::Time;
+
+// Between batches the loop turns, so that signals and the first tasks are served.
+constexpr int tasks_per_batch = 16;
+constexpr size_t largest_trace = 256 << 20;
+
+Time to_time(const timeval& time) {
+    return std::chrono::seconds(time.tv_sec) + Time(time.tv_usec);
+}
+
+Scratch& created(ShellParts& shell) {
+    if (shell.node < shell.briefing.plan.hosts.size())
+        shell.scratch.create(shell.guardian);
+    return shell.scratch;
+}
+
+} // namespace
+
+Node::Node(ShellParts& shell)
+    : shell_(shell), plan_(shell.briefing.plan),
+      setup_(plan_, shell.node, shell.inherited, created(shell)),
+      exchange_(shell.loop, *this, setup_.job_info(shell.briefing.name_space),
+                shell.briefing.shape(), shell.self,
+                {plan_.timeouts.fence_warn, plan_.timeouts.fence}),
+      input_(shell.loop, plan_, setup_.ranks(), shell.self == 0,
+             [this](report::InputTaken taken) { shell_.tree.report(taken); }),
+      output_(shell.loop, plan_, setup_.ranks(),
+              [this](const Report& output) { shell_.tree.report(output); }),
+      starter_(shell.loop, [this] { start_some_tasks(); }) {
+    if (!setup_.ranks().empty())
+        offer_front_ends();
+}
+
+void Node::offer_front_ends() {
+    if (plan_.front_ends.native)
+        exchange_.offer(FrontEndKind::native, native::make_front_end(exchange_));
+    if (plan_.front_ends.pmi)
+        exchange_.offer(FrontEndKind::pmi, pmi::make_front_end(exchange_));
+    if (!plan_.front_ends.openpmix)
+        return;
+    try {
+        exchange_.offer(FrontEndKind::openpmix,
+                        openpmix::make_front_end(exchange_, installation::openpmix_library(),
+                                                 setup_.topology().get()));
+    } catch (const openpmix::NoLoopback&) {
+        if (plan_.front_ends == FrontEnds{.openpmix = true}) // a local job needs no network
+            throw;
+    }
+}
+
+void Node::send(Vertex neighbour, const PeerMessage& message) {
+    shell_.tree.send(neighbour, message);
+}
+
+void Node::report(const TaskEvent& event) {
+    if (const auto* abort = std::get_if<task_event::Aborted>(&event))
+        output_.drain(abort->rank);
+    shell_.tree.report(event);
+}
+
+void Node::obey(const Order& order) {
+    std::visit(Overloaded{
+                   [&](order::Step step) { take_step(step); },
+                   [&](const order::Signal& signal) {
+                       signal.ends_tasks ? end_tasks(signal.number) : signal_tasks(signal.number);
+                   },
+                   [&](const order::Expect& expect) { exchange_.expect(expect.fence); },
+                   [&](const order::Abandon& abandon) { exchange_.abandon(abandon.ranks); },
+                   [&](const order::Census& census) { take_census(census); },
+                   [&](const order::Input& input) { input_.feed(input); },
+                   [&](const order::Credit& credit) { output_.add_credit(credit); },
+                   [](const order::Dismiss& /*is for the shell*/) {},
+               },
+               order);
+}
+
+void Node::take_step(order::Step step) {
+    switch (step) {
+    case order::Step::start:
+        return start_some_tasks();
+    case order::Step::suspend:
+        starter_.stop();
+        return signal_tasks(SIGSTOP);
+    case order::Step::resume:
+        starter_.start({});
+        return signal_tasks(SIGCONT);
+    case order::Step::finish:
+        return finish();
+    }
+}
+
+// If a task cannot start, the exception becomes a failure, and the root then ends the rest.
+void Node::start_some_tasks() {
+    for (int count = 0; !ending_ && started_ < setup_.ranks().size(); ++count) {
+        if (count == tasks_per_batch)
+            return starter_.start({});
+        start_task(started_);
+        ++started_;
+    }
+    report_if_idle();
+}
+
+void Node::start_task(uint32_t local_rank) {
+    const Rank rank = setup_.ranks()[local_rank];
+    TaskContact contact = exchange_.prepare_task(rank);
+    Launch launch = setup_.launch(local_rank, std::move(contact.variables));
+    const std::array streams{input_.open(rank), output_.open(rank, Channel::out),
+                             output_.open(rank, Channel::err), std::move(contact.inherited)};
+    static_assert(TaskContact::inherited_number == 3);
+    for (const Fd& stream : streams)
+        if (stream)
+            launch.descriptors.push_back(stream.get());
+
+    Task task{0, Clock::now(), std::chrono::system_clock::now()};
+    task.pid = shell_.children.start(
+        launch, Guardian::Ward::task,
+        [this, rank](int status, const rusage& usage) { task_ended(rank, status, usage); });
+    running_[rank] = task;
+}
+
+void Node::task_ended(Rank rank, int wait_status, const rusage& usage) {
+    const Task task = running_.extract(rank).mapped();
+    // The job could not end if the exit went untold, whatever the task's last words set off.
+    report_failure_of(shell_.tree, [&] {
+        output_.drain(rank);
+        exchange_.drain_task(rank);
+    });
+    const Exchange::Presence presence = exchange_.presence(rank);
+    shell_.tree.report(
+        report::TaskExit{.rank = rank,
+                         .pid = task.pid,
+                         .status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0,
+                         .signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0,
+                         .ended_by_jobshell = ending_,
+                         .finalized = presence == Exchange::Presence::finalized,
+                         .skipped_finalize = presence == Exchange::Presence::joined,
+                         .start_time = duration_cast<Time>(task.start_time.time_since_epoch()),
+                         .wall_time = duration_cast<Time>(Clock::now() - task.started),
+                         .user_time = to_time(usage.ru_utime),
+                         .system_time = to_time(usage.ru_stime),
+                         .peak_memory_bytes = static_cast<uint64_t>(usage.ru_maxrss) * 1024});
+    report_failure_of(shell_.tree, [&] { exchange_.task_ended(rank); });
+    input_.close(rank);
+    report_if_idle();
+}
+
+void Node::report_if_idle() {
+    const bool more_to_start = !ending_ && started_ < setup_.ranks().size();
+    if (running_.empty() && !more_to_start && !std::exchange(idle_, true))
+        shell_.tree.report(report::Stage::idle);
+}
+
+void Node::signal_tasks(int number) {
+    for (const auto& [rank, task] : running_)
+        shell_.children.signal(task.pid, number);
+}
+
+void Node::end_tasks(int signal) {
+    ending_ = true;
+    if (plan_.front_ends.pmi)
+        for (const auto& [rank, task] : running_)
+            if (exchange_.presence(rank) == Exchange::Presence::joined)
+                for (const std::string& path : pmi::segments_in(proc::file(task.pid, "maps")))
+                    remove_at_end(path);
+    signal_tasks(signal);
+    signal_tasks(SIGCONT); // a stopped task could not act on it
+    report_if_idle();
+}
+
+void Node::take_census(const order::Census& census) {
+    std::map<Rank, std::string> waits;
+    report_failure_of(shell_.tree, [&] {
+        for (Wait& wait : exchange_.waits())
+            waits[wait.rank] = std::move(wait.what);
+    });
+    report::Census answer{census.ticket};
+    for (const auto& [rank, task] : running_)
+        if (!census.fence || exchange_.is_missing(rank, *census.fence))
+            answer.entries.push_back({rank, task.pid, waits[rank]});
+    shell_.tree.report(answer);
+}
+
+void Node::finish() {
+    const auto clean_up = [this] {
+        report_failure_of(shell_.tree, [&] {
+            if (plan_.trace_pmix && access(setup_.trace_file().c_str(), F_OK) == 0)
+                shell_.tree.report(
+                    report::PmixTrace{read_file(setup_.trace_file(), largest_trace)});
+        });
+        shell_.guardian.remove_files();
+        shell_.tree.report(report::Stage::done);
+    };
+    output_.finish([this] { shell_.children.end_orphans(); }, clean_up);
+}
+
+} // namespace jobshell

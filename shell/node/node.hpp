@@ -1,0 +1,56 @@
+#pragma once
+
+#include "pmix_server/exchange/exchange.hpp"
+#include "shell/node/shell_parts.hpp"
+#include "shell/node/task_input.hpp"
+#include "shell/node/task_output.hpp"
+#include "shell/node/task_setup.hpp"
+
+namespace jobshell {
+
+// Runs one node's tasks as the root orders, and reports on them. It judges nothing.
+class Node final : private ExchangeHost {
+public:
+    // Throws if the tasks cannot run here.
+    explicit Node(ShellParts& shell);
+
+    void obey(const Order& order);
+    void receive(Vertex from, PeerMessage message) { exchange_.receive(from, std::move(message)); }
+
+private:
+    struct Task {
+        pid_t pid = 0;
+        Clock::time_point started;
+        std::chrono::system_clock::time_point start_time;
+    };
+
+    void send(Vertex neighbour, const PeerMessage& message) override;
+    void report(const TaskEvent& event) override;
+    void remove_at_end(const std::string& path) override { shell_.guardian.remove_at_end(path); }
+    std::string topology_xml() override { return setup_.topology().xml(); }
+
+    void offer_front_ends();
+    void take_step(order::Step step);
+    void start_some_tasks();
+    void start_task(uint32_t local_rank);
+    void task_ended(Rank rank, int wait_status, const rusage& usage);
+    void report_if_idle();
+    void signal_tasks(int number);
+    void end_tasks(int signal);
+    void take_census(const order::Census& census);
+    void finish();
+
+    ShellParts& shell_;
+    const Plan& plan_;
+    TaskSetup setup_;
+    Exchange exchange_;
+    TaskInput input_;
+    TaskOutput output_;
+    std::map<Rank, Task> running_;
+    uint32_t started_ = 0;
+    bool ending_ = false;
+    bool idle_ = false;
+    Timer starter_;
+};
+
+} // namespace jobshell

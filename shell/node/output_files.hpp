@@ -1,0 +1,35 @@
+#pragma once
+
+#include "shell/node/line_labeller.hpp"
+#include "shell/plan/plan.hpp"
+#include "support/fd.hpp"
+
+#include <sys/types.h>
+
+namespace jobshell {
+
+// The files of --output and --error. Every node empties its files before any node starts a task,
+// and then only appends, so ranks and nodes may share one.
+class OutputFiles {
+public:
+    OutputFiles(const Plan& plan, const std::vector<Rank>& ranks);
+
+    bool takes(Rank rank, Channel channel) const { return targets_.contains({rank, channel}); }
+
+    // Throws, but only the first time that a file cannot be written.
+    void write(const report::Output& output);
+
+private:
+    struct File {
+        std::string path;
+        Fd fd;
+        LineLabeller labeller;
+    };
+
+    File& open_file(const std::string& path, bool labels);
+
+    std::map<std::pair<dev_t, ino_t>, File> files_;
+    std::map<std::pair<Rank, Channel>, File*> targets_;
+};
+
+} // namespace jobshell
