@@ -45,15 +45,6 @@ std::string new_job_id() {
     return std::to_string(100'000'000 + std::stoull(random_hex(12), nullptr, 16) % 900'000'000);
 }
 
-Config read_config(const CommandLine& command, const Environment& environment) {
-    const auto stated =
-        command.config_file.empty() ? std::nullopt : std::optional(command.config_file);
-    Config config = load_config(installation::site_config(), environment, stated);
-    for (const std::string& setting : command.settings)
-        set_option(config.options, setting);
-    return config;
-}
-
 std::optional<Duration> time_limit(const CommandLine& command, const Environment& environment) {
     const std::string text = lookup(environment, "MPIEXEC_TIMEOUT").value_or("");
     // 0 and -1 are mpiexec's ways to say none.
@@ -215,6 +206,15 @@ void apply_settings(Plan& plan, const CommandLine& command, const Options& optio
 }
 
 } // namespace
+
+Config read_config(const CommandLine& command, const Environment& environment) {
+    const auto stated =
+        command.config_file.empty() ? std::nullopt : std::optional(command.config_file);
+    Config config = load_config(installation::site_config(), environment, stated);
+    for (const std::string& setting : command.settings)
+        set_option(config.options, setting);
+    return config;
+}
 
 Plan make_plan(const CommandLine& command, const Environment& environment,
                const std::vector<std::string>& joined_hosts) {

@@ -1,11 +1,301 @@
 #include "shell/root/run_job.hpp"
 
-#include "support/error.hpp"
+#include "shell/node/node.hpp"
+#include "shell/process/own_process.hpp"
+#include "shell/root/console.hpp"
+#include "shell/root/input_relay.hpp"
+#include "shell/root/result_files.hpp"
+#include "shell/root/stall_inquiry.hpp"
+#include "shell/root/starters.hpp"
+#include "shell/root/wording.hpp"
+#include "support/overloaded.hpp"
+
+#include <fmt/core.h>
 
 namespace jobshell {
+namespace {
 
-int run_job(const Plan&) {
-    throw Error("this build can only plan jobs");
+std::vector<int> watched_signals() {
+    std::vector<int> signals = forwarded_signals();
+    signals.push_back(SIGTSTP);
+    return signals;
+}
+
+// Returns when the process is continued, or at once if nothing could continue it.
+void stop_own_process() {
+    const sigset_t stop = signal_set({SIGTSTP});
+    pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
+    std::ignore = raise(SIGTSTP);
+    pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+}
+
+// Leads a job through its phases. Each ends when every shell has reported the matching stage.
+class Root {
+public:
+    explicit Root(Plan plan)
+        : briefing_{std::move(plan), "jobshell-" + random_hex(24)}, files_(plan_),
+          shell_(loop_, briefing_, 0, plan_.inherited, shape_.size(),
+                 {.on_order = [this](const Order& order) { obey(order); },
+                  .on_peer_message =
+                      [this](Vertex from, PeerMessage message) {
+                          node_->receive(from, std::move(message));
+                      },
+                  .on_report =
+                      [this](Vertex origin, const Report& report) {
+                          std::visit([&](const auto& news) { this->hear(origin, news); }, report);
+                      }}),
+          console_(loop_, plan_, tree_, [this](const std::string& what) { lose_output(what); }),
+          verdict_(loop_, plan_,
+                   {say(), [this] { end_tasks(SIGTERM); },
+                    [this](Rank rank) { tree_.order(order::Abandon{RankSet::range(rank, 1)}); }}),
+          stalls_(plan_, shape_.size(), tree_, verdict_, say()),
+          signals_(loop_, watched_signals(), [this](int number, pid_t) { on_signal(number); }),
+          connect_limit_(loop_, [this] { give_up_gathering(); }),
+          time_limit_(loop_, [this] { run_out_of_time(); }),
+          kill_limit_(loop_,
+                      [this] {
+                          tree_.order(order::Signal{SIGKILL, true});
+                      }),
+          next_phase_(loop_, [this] { advance(); }) {}
+
+    int run(std::optional<Doorway> doorway) {
+        enter(Phase::gathering);
+        if (plan_.timeouts.job)
+            time_limit_.start(*plan_.timeouts.job);
+        report_failure_of(tree_, [&] {
+            if (shape_.size() > 1)
+                gather(doorway ? std::move(*doorway)
+                               : Doorway(plan_.iface, plan_.timeouts.connect));
+            node_.emplace(shell_);
+            tree_.report(report::Stage::ready);
+        });
+        run_through_failures(shell_);
+        return verdict_.status();
+    }
+
+private:
+    enum class Phase : uint8_t { gathering, running, finishing, closing };
+
+    StallInquiry::Say say() {
+        return [this](const std::string& message) { console_.say(message); };
+    }
+
+    std::string host_of(Vertex vertex) const {
+        return plan_.hosts.at(shape_.node_of(vertex).value());
+    }
+
+    void obey(const Order& order) {
+        if (node_)
+            node_->obey(order);
+    }
+
+    void gather(Doorway doorway) {
+        const Invitation invitation = doorway.invitation;
+        const auto allow_time = [this] { connect_limit_.start(plan_.timeouts.connect); };
+        allow_time();
+        muster_.emplace(shell_, std::move(doorway), [this](const std::string& host) {
+            if (starters_)
+                starters_->shell_called(host);
+        });
+        if (plan_.launcher != "join")
+            starters_.emplace(shell_, invitation, muster_->silent_hosts(), allow_time);
+    }
+
+    void give_up_gathering() {
+        std::vector<std::string> hosts = muster_->silent_hosts();
+        if (starters_)
+            std::erase_if(hosts, [&](const auto& host) { return !starters_->has_launched(host); });
+        if (hosts.empty())
+            for (const Vertex vertex : awaited_)
+                hosts.push_back(host_of(vertex));
+        verdict_.fail(exit_status::own_error,
+                      fmt::format("{} did not join the job within {} (-o connect-timeout){}",
+                                  host_phrase(hosts), duration_text(plan_.timeouts.connect),
+                                  starters_ ? starters_->last_words(hosts.at(0)) : ""));
+    }
+
+    void enter(Phase phase) {
+        phase_ = phase;
+        awaited_.clear();
+        for (Vertex vertex = 0; vertex < shape_.size(); ++vertex)
+            if (!lost_.contains(vertex))
+                awaited_.insert(awaited_.end(), vertex);
+    }
+
+    void stop_awaiting(Vertex vertex) {
+        if (awaited_.erase(vertex) > 0 && awaited_.empty())
+            next_phase_.start({});
+    }
+
+    void advance() {
+        if (phase_ == Phase::gathering && !ending_)
+            return start();
+        if (phase_ == Phase::running) {
+            time_limit_.stop();
+            enter(Phase::finishing);
+            return tree_.order(order::Step::finish);
+        }
+        if (phase_ != Phase::closing)
+            close();
+    }
+
+    void start() {
+        connect_limit_.stop();
+        enter(Phase::running);
+        tree_.order(order::Step::start);
+        if (!plan_.stdio.stdin_ranks.empty() && !hands_over_stdin(plan_))
+            input_.emplace(loop_, plan_, shape_, tree_);
+    }
+
+    // An outer launcher may kill the root once another shell exits, so they are dismissed last.
+    void close() {
+        phase_ = Phase::closing;
+        connect_limit_.stop();
+        time_limit_.stop();
+        verdict_.conclude();
+        console_.when_flushed([this] {
+            try {
+                files_.write(verdict_);
+            } catch (const Error& error) {
+                fail_and_tell(error.status(), error.what());
+            }
+            console_.when_flushed([this] { dismiss(); });
+        });
+    }
+
+    void dismiss() {
+        tree_.order(order::Dismiss{verdict_.status()});
+        if (muster_)
+            muster_->close();
+        if (!starters_)
+            return loop_.stop();
+        std::set<std::string> lost_hosts;
+        for (const Vertex vertex : lost_)
+            lost_hosts.insert(host_of(vertex));
+        starters_->wind_down(lost_hosts, [this] { loop_.stop(); });
+    }
+
+    void end_tasks(int signal) {
+        if (phase_ == Phase::gathering)
+            next_phase_.start({});
+        else
+            tree_.order(order::Signal{signal, true});
+        if (!std::exchange(ending_, true))
+            kill_limit_.start(plan_.timeouts.kill);
+        console_.limit_patience(std::max(plan_.timeouts.kill, Duration(1000)));
+    }
+
+    void run_out_of_time() {
+        if (ending_)
+            return;
+        if (phase_ == Phase::running)
+            stalls_.tell_what_ranks_wait_in();
+        verdict_.fail(exit_status::time_limit, "the job reached its time limit of " +
+                                                   duration_text(plan_.timeouts.job.value()));
+    }
+
+    void on_signal(int number) {
+        if (number == SIGTSTP)
+            return suspend();
+        if (!ends_a_job(number))
+            return tree_.order(order::Signal{number, false});
+        if (number == SIGINT && ending_) {
+            console_.limit_patience(Duration(100));
+            return tree_.order(order::Signal{SIGKILL, true});
+        }
+        verdict_.interrupted(number, "");
+        end_tasks(number);
+    }
+
+    void suspend() {
+        const bool has_tasks = phase_ == Phase::running;
+        if (has_tasks) {
+            tree_.order(order::Step::suspend);
+            tree_.deliver_own_orders();
+        }
+        stop_own_process();
+        if (has_tasks)
+            tree_.order(order::Step::resume);
+    }
+
+    // For a loss that the user must hear of even if it is not the job's first failure.
+    void fail_and_tell(int status, const std::string& what) {
+        if (verdict_.status() != 0 && ending_)
+            console_.say(what);
+        verdict_.fail(status, what);
+    }
+    void lose_output(const std::string& what) { fail_and_tell(exit_status::failure, what); }
+
+    void hear(Vertex origin, report::Stage stage) {
+        if (static_cast<int>(stage) == static_cast<int>(phase_))
+            stop_awaiting(origin);
+    }
+    void hear(Vertex origin, const report::Failure& failure) {
+        verdict_.fail(failure.status, origin == 0
+                                          ? failure.message
+                                          : "on " + host_of(origin) + ": " + failure.message);
+    }
+    void hear(Vertex origin, const report::Signalled& signal) {
+        if (ending_)
+            return;
+        verdict_.interrupted(signal.number, ", sent to the shell on " + host_of(origin));
+        end_tasks(signal.number);
+    }
+    void hear(Vertex /*origin*/, const report::Lost& lost) {
+        if (phase_ == Phase::closing)
+            return;
+        const std::string host = host_of(lost.child);
+        fail_and_tell(exit_status::own_error,
+                      fmt::format("lost the shell on {}: {}{}", host, lost.why,
+                                  starters_ ? starters_->last_words(host) : ""));
+        const TreeShape::Subtree subtree = shape_.position_of(lost.child).subtree;
+        for (Vertex vertex = subtree.top; vertex < subtree.end; ++vertex) {
+            lost_.insert(vertex);
+            stop_awaiting(vertex);
+        }
+    }
+    void hear(Vertex /*origin*/, const TaskEvent& event) {
+        verdict_.task_event(event);
+        if (const auto* stall = std::get_if<task_event::Stalled>(&event); stall && !ending_)
+            stalls_.stalled(*stall);
+    }
+    void hear(Vertex origin, const report::Output& output) { console_.write(origin, output); }
+    void hear(Vertex origin, report::InputTaken taken) { input_.value().taken(origin, taken); }
+    void hear(Vertex /*origin*/, const report::TaskExit& exit) { verdict_.task_ended(exit); }
+    void hear(Vertex /*origin*/, const report::Census& answer) { stalls_.answered(answer); }
+    void hear(Vertex /*origin*/, const report::PmixTrace& trace) { files_.add_trace(trace.lines); }
+
+    Briefing briefing_;
+    const Plan& plan_ = briefing_.plan;
+    TreeShape shape_ = briefing_.shape();
+    ResultFiles files_;
+    EventLoop loop_;
+    ShellParts shell_;
+    Tree& tree_ = shell_.tree;
+    Console console_;
+    Verdict verdict_;
+    StallInquiry stalls_;
+    std::optional<Muster> muster_;
+    std::optional<Starters> starters_;
+    std::optional<Node> node_;
+    std::optional<InputRelay> input_;
+
+    Phase phase_ = Phase::gathering;
+    bool ending_ = false;
+    std::set<Vertex> awaited_;
+    std::set<Vertex> lost_;
+    SignalWatch signals_;
+    Timer connect_limit_;
+    Timer time_limit_;
+    Timer kill_limit_;
+    Timer next_phase_;
+};
+
+} // namespace
+
+int run_job(Plan plan, std::optional<Doorway> doorway) {
+    prepare_own_process();
+    return Root(std::move(plan)).run(std::move(doorway));
 }
 
 } // namespace jobshell

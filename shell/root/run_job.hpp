@@ -1,10 +1,11 @@
 #pragma once
 
-#include "shell/plan/plan.hpp"
+#include "shell/root/muster.hpp"
 
 namespace jobshell {
 
-// Runs the job to its end and returns jobshell's exit status.
-int run_job(const Plan& plan);
+// Is the root shell of a job, and returns its status. Under --join, the other shells run already
+// and have been invited through `doorway`.
+int run_job(Plan plan, std::optional<Doorway> doorway = std::nullopt);
 
 } // namespace jobshell

@@ -11,6 +11,9 @@ std::vector<StartCommand> start(const StartRequest& request) {
                     "-T",
                     "-o",
                     "BatchMode=yes",
+                    "-o",
+                    "ControlMaster=no", // a master would outlive the job
+
                     host,
                     "exec " + join(shell_quoted(remote), " ")};
     });

@@ -1,0 +1,184 @@
+#include "shell/root/verdict.hpp"
+
+#include "shell/process/own_process.hpp"
+#include "shell/root/wording.hpp"
+#include "support/error.hpp"
+#include "support/overloaded.hpp"
+
+#include <fmt/core.h>
+
+namespace jobshell {
+namespace {
+
+// Ranks may wait for one that skipped Finalize inside their MPI, where no launcher can see it. If
+// they still run after this long, they are taken to.
+constexpr Duration time_to_follow{2000};
+constexpr size_t most_summary_lines = 5;
+constexpr size_t most_refusals_told = 8;
+
+const char* client_of(FrontEndKind kind) {
+    switch (kind) {
+    case FrontEndKind::native:
+        return "jobshell's native PMIx client";
+    case FrontEndKind::openpmix:
+        return "a PMIx client of its own";
+    default:
+        return "PMI-1";
+    }
+}
+
+} // namespace
+
+Verdict::Verdict(EventLoop& loop, const Plan& plan, Actions actions)
+    : plan_(plan), actions_(std::move(actions)), suspicion_(loop, [this] {
+          if (suspect_ && exits_.size() < plan_.layout.size())
+              blame_deserter(*suspect_);
+      }) {}
+
+void Verdict::record(int status, const std::string& cause) {
+    if (status_ != 0)
+        return;
+    status_ = status;
+    cause_ = cause;
+    actions_.say(cause);
+}
+
+void Verdict::end_job() {
+    if (!std::exchange(job_is_ending_, true))
+        actions_.end_job();
+}
+
+void Verdict::fail(int status, const std::string& cause) {
+    if (status_ != 0 && !job_is_ending_) // --keep-going has its limits
+        actions_.say(cause);
+    record(status, cause);
+    end_job();
+}
+
+// The tasks get the signal itself, and may yet succeed.
+void Verdict::interrupted(int signal, const std::string& whom) {
+    if (!std::exchange(job_is_ending_, true))
+        interruption_ = {exit_status::signal_base + signal,
+                         fmt::format("the job was ended by {}{}", signal_name(signal), whom)};
+}
+
+void Verdict::blame(Rank rank, int status, const std::string& deed) {
+    if (status_ == 0)
+        culprit_ = rank;
+    record(status, rank_phrase(plan_, rank) + " " + deed);
+    if (!plan_.keep_going)
+        end_job();
+    else if (abandoned_.insert(rank).second)
+        actions_.abandon(rank);
+}
+
+void Verdict::blame_deserter(Rank rank) {
+    const auto exit = exits_.find(rank);
+    if (job_is_ending_ || exit == exits_.end())
+        return;
+    const char* when = exit->second.skipped_finalize ? "without calling Finalize"
+                       : exit->second.finalized      ? "after Finalize"
+                                                     : "before Init";
+    blame(rank, exit_status::failure,
+          fmt::format("exited with status 0 {}, while other ranks needed it", when));
+    if (stuck_in_start_up_) // OpenPMIx has no way to wake them
+        end_job();
+}
+
+void Verdict::task_ended(const report::TaskExit& exit) {
+    exits_[exit.rank] = exit;
+    if (exit.ended_by_jobshell) {
+        if (interruption_ && exit.failed())
+            record(interruption_->first, interruption_->second);
+        return;
+    }
+    // OpenPMIx lets a fence pass, or fail, as soon as a client is lost. Where ranks merely do not
+    // bother to finalize, one that exits with a status of its own has done so by itself.
+    const bool may_have_needed_suspect =
+        exit.signal != 0 ||
+        (first_arrival_ && first_arrival_->front_end == FrontEndKind::openpmix &&
+         (exit.finalized || exit.failed()));
+    if (suspect_ && may_have_needed_suspect)
+        blame_deserter(*suspect_);
+    if (exit.failed()) {
+        blame(exit.rank, exit.signal != 0 ? exit_status::signal_base + exit.signal : exit.status,
+              outcome(exit.status, exit.signal));
+    } else if (exit.skipped_finalize && !suspect_) {
+        suspect_ = exit.rank;
+        suspicion_.start(time_to_follow);
+    }
+}
+
+void Verdict::task_event(const TaskEvent& event) {
+    const auto aborted = [&](const task_event::Aborted& abort) {
+        if (suspect_)
+            blame_deserter(*suspect_);
+        if (job_is_ending_ && !interruption_)
+            return;
+        const int status = abort.code & 0xff;
+        fail(status != 0 ? status : exit_status::failure,
+             fmt::format("{} aborted the job with code {}{}{}", rank_phrase(plan_, abort.rank),
+                         abort.code, abort.message.empty() ? "" : ": ", printable(abort.message)));
+    };
+    std::visit(Overloaded{
+                   aborted,
+                   [&](const task_event::Arrived& arrival) { note_arrival(arrival); },
+                   [&](const task_event::Refused& refusal) { note_refusal(refusal); },
+                   [&](const task_event::Deserted& deserter) { blame_deserter(deserter.rank); },
+                   [&](const task_event::Misbehaved& misdeed) {
+                       fail(exit_status::failure,
+                            rank_phrase(plan_, misdeed.rank) + " " + misdeed.deed);
+                   },
+                   [&](const task_event::Stalled& stall) {
+                       stuck_in_start_up_ = stall.fence && stall.fence->is_start_up();
+                   },
+               },
+               event);
+}
+
+void Verdict::note_arrival(const task_event::Arrived& arrival) {
+    const task_event::Arrived first = *(first_arrival_ = first_arrival_.value_or(arrival));
+    if (first.front_end == arrival.front_end)
+        return;
+    const bool both_use_pmix =
+        first.front_end != FrontEndKind::pmi && arrival.front_end != FrontEndKind::pmi;
+    fail(exit_status::own_error,
+         fmt::format("{} uses {} and {} uses {}, so they cannot meet; {}",
+                     rank_phrase(plan_, first.rank), client_of(first.front_end),
+                     rank_phrase(plan_, arrival.rank), client_of(arrival.front_end),
+                     both_use_pmix
+                         ? "run the job with -o pmix=openpmix"
+                         : "build all apps with one MPI, or leave it one choice with -o pmi=off or "
+                           "-o pmix=off"));
+}
+
+void Verdict::note_refusal(const task_event::Refused& refusal) {
+    if (refused_calls_.size() < most_refusals_told && refused_calls_.insert(refusal.call).second)
+        actions_.say(fmt::format("{} asked for {}, which jobshell does not serve",
+                                 rank_phrase(plan_, refusal.rank), printable(refusal.call)));
+}
+
+// Without --keep-going, a rank that failed in another way than the first was most likely its
+// victim.
+void Verdict::conclude() {
+    suspicion_.stop();
+    if (interruption_ && exits_.size() < plan_.layout.size())
+        record(interruption_->first, interruption_->second);
+    if (!culprit_)
+        return;
+    const report::TaskExit& first = exits_.at(*culprit_);
+    std::map<std::string, std::vector<Rank>> failures;
+    for (const auto& [rank, exit] : exits_)
+        if (exit.failed() && !exit.ended_by_jobshell && rank != first.rank &&
+            (plan_.keep_going || (exit.status == first.status && exit.signal == first.signal)))
+            failures[outcome(exit.status, exit.signal)].push_back(rank);
+    size_t lines = 0;
+    for (const auto& [how, ranks] : failures) {
+        if (++lines > most_summary_lines)
+            return actions_.say("more ranks failed in other ways; --report lists them all");
+        actions_.say(ranks.size() == 1 ? rank_phrase(plan_, ranks[0]) + " " + how + " too"
+                                       : "each of " + RankSet(ranks).phrase() + " " + how + " too");
+    }
+}
+
+} // namespace jobshell

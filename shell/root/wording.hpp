@@ -1,0 +1,18 @@
+#pragma once
+
+// The phrases that the root's messages are made of.
+
+#include "shell/plan/plan.hpp"
+
+namespace jobshell {
+
+// "rank 3 on n2"
+std::string rank_phrase(const Plan& plan, Rank rank);
+
+// "n1, n2, n3 and 40 more"
+std::string host_phrase(const std::vector<std::string>& hosts);
+
+// "exited with status 5" or "was killed by SIGSEGV"
+std::string outcome(int status, int signal);
+
+} // namespace jobshell

@@ -1,0 +1,75 @@
+#include "shell/root/writer.hpp"
+
+#include "support/error.hpp"
+
+#include <sys/eventfd.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <thread>
+
+namespace jobshell {
+
+struct Writer::Shared {
+    std::mutex mutex;
+    std::condition_variable wake;
+    std::string queue;
+    bool closed = false;
+
+    std::atomic<uint64_t> written = 0;
+    std::atomic<int> error = 0;
+    Fd bell{checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")};
+};
+
+Writer::Writer(EventLoop& loop, int fd, Callback on_progress)
+    : shared_(std::make_shared<Shared>()),
+      progress_(loop, shared_->bell.get(), Watch::For::new_input, std::move(on_progress)) {
+    progress_.start();
+    std::thread(work, shared_, fd).detach();
+}
+
+Writer::~Writer() {
+    const std::lock_guard lock(shared_->mutex);
+    shared_->closed = true;
+    shared_->wake.notify_one();
+}
+
+uint64_t Writer::queue(const std::function<void(std::string&)>& fill) {
+    {
+        const std::lock_guard lock(shared_->mutex);
+        const size_t before = shared_->queue.size();
+        fill(shared_->queue);
+        queued_ += shared_->queue.size() - before;
+    }
+    shared_->wake.notify_one();
+    return queued_;
+}
+
+uint64_t Writer::written() const {
+    return shared_->written;
+}
+
+int Writer::error() const {
+    return shared_->error;
+}
+
+void Writer::work(const std::shared_ptr<Shared>& shared, int fd) {
+    constexpr size_t piece_size = 65536; // so that a slow reader can be told from a stuck one
+    for (std::string batch;; batch.clear()) {
+        {
+            std::unique_lock lock(shared->mutex);
+            shared->wake.wait(lock, [&] { return shared->closed || !shared->queue.empty(); });
+            if (shared->closed)
+                return;
+            batch.swap(shared->queue);
+        }
+        for (size_t done = 0; done < batch.size() && shared->error == 0; done += piece_size) {
+            const std::string_view piece = std::string_view(batch).substr(done, piece_size);
+            shared->error = write_all(fd, piece);
+            shared->written += shared->error == 0 ? piece.size() : 0;
+        }
+        eventfd_write(shared->bell.get(), 1);
+    }
+}
+
+} // namespace jobshell
