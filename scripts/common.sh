@@ -63,5 +63,5 @@ build() {
 
 # Usage: run_tests DIRECTORY CTEST-OPTIONS...
 run_tests() {
-    ctest --output-on-failure --no-tests=error --test-dir "$@"
+    ctest --output-on-failure --no-tests=error --parallel "$(nproc)" --test-dir "$@"
 }

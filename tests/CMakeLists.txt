@@ -25,6 +25,8 @@ file(GLOB_RECURSE e2e_sources CONFIGURE_DEPENDS e2e/*.cpp)
 add_executable(e2e_tests ${e2e_sources})
 target_link_libraries(e2e_tests PRIVATE test_harness nlohmann_json::nlohmann_json catch_main)
 add_dependencies(e2e_tests jobshell manual test_programs)
+# These only drive jobshell, and instrumenting them would double the time to compile them.
+set_source_files_properties(${e2e_sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 foreach(source IN LISTS e2e_sources)
     add_e2e_suites(${source})
 endforeach()
