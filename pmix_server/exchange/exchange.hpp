@@ -16,6 +16,9 @@ public:
     virtual void remove_at_end(const std::string& path) = 0;
     virtual std::string topology_xml() = 0;
 
+    // The rank's client has gone without Finalize, and other ranks are about to fail of that.
+    virtual void client_lost(Rank /*rank*/) {}
+
 protected:
     ~ExchangeHost() = default;
 };

@@ -141,6 +141,8 @@ private:
 
     void finalized(Rank rank) override { exchange_.finalize(rank); }
 
+    void lost(Rank rank) override { exchange_.host().client_lost(rank); }
+
     void aborted(Rank rank, int code, const std::string& message) override {
         exchange_.host().report(task_event::Aborted{rank, code, message});
     }

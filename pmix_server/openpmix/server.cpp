@@ -19,6 +19,7 @@ void configure_through_environment() {
         if (name.starts_with("PMIX_"))
             unsetenv(name.c_str());
     setenv("PMIX_MCA_gds", "hash", 1); // the only store that every client generation can use
+    setenv("PMIX_MCA_pmix_event_caching_window", "0", 1); // tell of a lost client at once
 }
 
 void add_keys(InfoList& list, const JobInfo& job, Realm realm, uint32_t member) {
@@ -65,6 +66,10 @@ void Server::start(void* hwloc_topology) const {
     settings.add_borrowed(PMIX_TOPOLOGY2, {PMIX_TOPO, {.topo = &topology}});
     OPENPMIX_CALL(library_, PMIx_server_init, UpcallRoute::module(), settings.data(),
                   settings.size());
+
+    static pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
+    OPENPMIX_FUNCTION(library_, PMIx_Register_event_handler)
+    (&lost, 1, nullptr, 0, UpcallRoute::lost_client_handler(), [](auto...) {}, nullptr);
 }
 
 void Server::register_job(const std::string& topology_xml) const {

@@ -119,6 +119,16 @@ void UpcallRoute::post(Callback work) {
         route().mailbox->post(std::move(work));
 }
 
+pmix_notification_fn_t UpcallRoute::lost_client_handler() {
+    return [](size_t /*handler*/, pmix_status_t /*status*/, const pmix_proc_t* source,
+              pmix_info_t* /*info*/, size_t /*count*/, pmix_info_t* /*results*/,
+              size_t /*result_count*/, pmix_event_notification_cbfunc_fn_t done, void* context) {
+        if (source != nullptr && source->rank != PMIX_RANK_WILDCARD && group_of(source, 1))
+            deliver(&Upcalls::lost, source->rank);
+        done(PMIX_EVENT_ACTION_COMPLETE, nullptr, 0, nullptr, nullptr, context);
+    };
+}
+
 pmix_server_module_t* UpcallRoute::module() {
     using Proc = const pmix_proc_t*;
     // A newer library copies more pointers than these headers know of.

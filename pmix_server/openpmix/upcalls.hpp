@@ -36,6 +36,7 @@ class Upcalls {
 public:
     virtual void connected(Rank rank) = 0;
     virtual void finalized(Rank rank) = 0;
+    virtual void lost(Rank rank) = 0;
     virtual void aborted(Rank rank, int code, const std::string& message) = 0;
     virtual void refused(Rank rank, const char* call) = 0;
     virtual void fence(const FenceCall& call) = 0;
@@ -54,6 +55,7 @@ public:
     UpcallRoute& operator=(const UpcallRoute&) = delete;
 
     static pmix_server_module_t* module();
+    static pmix_notification_fn_t lost_client_handler();
 
     // Any thread may call it. The work is dropped if the route has gone.
     static void post(Callback work);

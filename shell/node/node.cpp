@@ -73,6 +73,12 @@ void Node::report(const TaskEvent& event) {
     shell_.tree.report(event);
 }
 
+// A dying process closes its sockets first, so those that fail of that could be reaped before it.
+void Node::client_lost(Rank rank) {
+    if (const auto task = running_.find(rank); task != running_.end() && !ending_)
+        shell_.children.reap_if_dying(task->second.pid);
+}
+
 void Node::obey(const Order& order) {
     std::visit(Overloaded{
                    [&](order::Step step) { take_step(step); },

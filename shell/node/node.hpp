@@ -28,6 +28,7 @@ private:
     void report(const TaskEvent& event) override;
     void remove_at_end(const std::string& path) override { shell_.guardian.remove_at_end(path); }
     std::string topology_xml() override { return setup_.topology().xml(); }
+    void client_lost(Rank rank) override;
 
     void offer_front_ends();
     void take_step(order::Step step);

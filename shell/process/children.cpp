@@ -14,10 +14,10 @@ Children::Children(EventLoop& loop, Guardian& guardian)
       exits_(loop, {SIGCHLD},
              [this](int /*signal*/, pid_t first) {
                  backlog_.start({});
-                 reap(first);
+                 reap(first, WNOHANG);
              }),
       backlog_(loop, [this] {
-          if (reap(-1))
+          if (reap(-1, WNOHANG))
               backlog_.start({});
       }) {}
 
@@ -45,10 +45,15 @@ void Children::signal(pid_t pid, int number) {
         kill(pid, number);
 }
 
-bool Children::reap(pid_t which) {
+void Children::reap_if_dying(pid_t pid) {
+    if (proc::is_dying(pid))
+        reap(pid, 0);
+}
+
+bool Children::reap(pid_t which, int options) {
     int status = 0;
     rusage usage{};
-    const pid_t pid = wait4(which, &status, WNOHANG, &usage);
+    const pid_t pid = wait4(which, &status, options, &usage);
     if (auto ended = running_.extract(pid)) {
         guardian_.release(ended.mapped().ward);
         ended.mapped().on_exit(status, usage);

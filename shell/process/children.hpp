@@ -25,6 +25,8 @@ public:
     // Reaches the child's whole process group, unless the child has been reaped.
     void signal(pid_t pid, int number);
 
+    void reap_if_dying(pid_t pid);
+
     // Kills and reaps what the children have left running.
     void end_orphans();
 
@@ -34,7 +36,7 @@ private:
         OnExit on_exit;
     };
 
-    bool reap(pid_t which);
+    bool reap(pid_t which, int options);
 
     Guardian& guardian_;
     std::vector<pid_t> foreign_; // the guardian, and children of the program that exec'd jobshell

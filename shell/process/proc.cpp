@@ -16,6 +16,22 @@ std::string file(pid_t pid, const std::string& name) {
     }
 }
 
+// Every thread counts, since the first may end long before the others.
+bool is_dying(pid_t pid) {
+    constexpr size_t flags_field = 7; // after the name
+    constexpr uint64_t exiting_flag = 4;
+    std::error_code ignored;
+    for (const auto& thread : std::filesystem::directory_iterator(
+             "/proc/" + std::to_string(pid) + "/task", ignored)) {
+        const std::string stat = file(pid, "task/" + thread.path().filename().string() + "/stat");
+        const std::vector<std::string> fields = split(stat.substr(stat.rfind(')') + 1), ' ');
+        if (fields.size() > flags_field &&
+            (parse_unsigned(fields[flags_field]).value_or(0) & exiting_flag) == 0)
+            return false;
+    }
+    return !ignored;
+}
+
 // Orphans go to the first thread, which also starts every child.
 std::vector<pid_t> own_children() {
     std::vector<pid_t> pids;

@@ -10,6 +10,7 @@
 namespace jobshell::proc {
 
 std::string file(pid_t pid, const std::string& name);
+bool is_dying(pid_t pid);
 std::vector<pid_t> own_children();
 std::vector<pid_t> with_variable(const std::string& assignment);
 

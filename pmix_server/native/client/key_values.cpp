@@ -11,6 +11,12 @@ bool is_reserved(std::string_view key) {
     return key.starts_with("pmix");
 }
 
+// The standard forbids putting any reserved key, but Open MPI puts these and fails if it may not.
+bool may_be_put(std::string_view key) {
+    return !is_reserved(key) || key == PMIX_HOSTNAME || key == PMIX_CPUSET ||
+           key == PMIX_LOCALITY_STRING || key == "pmix.arch";
+}
+
 JobInfo read_job_info(Store& store, uint32_t job_size) {
     const Store::Found found = store.find(job_size, job_info_key, anyone);
     if (!found.value)
@@ -53,11 +59,11 @@ Rank KeyValues::rank_of(const pmix_proc_t* proc) const {
 }
 
 void KeyValues::put(pmix_scope_t scope, std::string_view key, const pmix_value_t& value) {
-    require(!is_reserved(key));
+    require(may_be_put(key));
     if (scope == PMIX_INTERNAL)
         return store_internal(nullptr, key, value);
     // Checked before copying too, since a byte object is the usual way to be too large.
-    require(value.type != PMIX_BYTE_OBJECT || value.data.bo.size <= max_value_size,
+    require(value.type != PMIX_BYTE_OBJECT || value.data.bo.size <= max_payload_size,
             PMIX_ERR_OUT_OF_RESOURCE);
     Uncommitted entry{std::string(key), encode_value(value), audience_of(scope)};
     require(entry.value.size() <= max_value_size, PMIX_ERR_OUT_OF_RESOURCE);
@@ -158,7 +164,9 @@ OwnedValue KeyValues::find_reserved(Rank rank, std::string_view key, const Direc
         if (value)
             return OwnedValue(encode_value(borrow_as_pmix(*value)));
     }
-    throw Failure{PMIX_ERR_NOT_FOUND};
+    const auto put_by_owner = names_rank ? find_committed(rank, key) : std::nullopt;
+    require(put_by_owner.has_value(), PMIX_ERR_NOT_FOUND);
+    return OwnedValue(*put_by_owner);
 }
 
 pmix_value_t* KeyValues::lend(OwnedValue value) {

@@ -8,7 +8,8 @@
 namespace jobshell::native {
 
 constexpr size_t max_key_size = 511;
-constexpr size_t max_value_size = (size_t{1} << 30) + 16; // 1 GiB, and its type and length
+constexpr size_t max_payload_size = size_t{1} << 30;
+constexpr size_t max_value_size = max_payload_size + 16; // with its type and length
 
 // Who may read a value, as bits.
 enum Audience : uint8_t { same_node = 1, other_nodes = 2, anyone = same_node | other_nodes };

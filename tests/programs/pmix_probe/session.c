@@ -23,15 +23,23 @@ CASE(counted_init) {
     EXPECT(PMIx_Initialized());
 }
 
-CASE(init_after_finalize) {
-    const pmix_info_t together = flag(PMIX_EMBED_BARRIER);
+static void live_again(const pmix_info_t* directives, size_t count) {
     barrier();
-    OK(PMIx_Finalize(&together, 1));
+    OK(PMIx_Finalize(directives, count));
     EXPECT(PMIx_Fence(NULL, 0, NULL, 0) == PMIX_ERR_INIT);
     OK(PMIx_Init(&self, NULL, 0));
     put_number(PMIX_GLOBAL, "second life", self.rank);
     exchange();
     EXPECT(get_number(next_rank(), "second life", PMIX_UINT32) == next_rank());
+}
+
+CASE(init_after_finalize) {
+    live_again(NULL, 0);
+}
+
+CASE(finalize_with_barrier) {
+    const pmix_info_t together = flag(PMIX_EMBED_BARRIER);
+    live_again(&together, 1);
 }
 
 CASE(forked_child) {
