@@ -3,6 +3,7 @@
 #include "pmix_probe.h"
 
 #include <dlfcn.h>
+#include <sched.h>
 #include <sys/wait.h>
 
 static uint32_t variable(const char* name) {
@@ -65,6 +66,16 @@ CASE(job_keys) {
         if (on_this_node(rank))
             EXPECT(number(strsep(&listed, ",")) == (int)rank);
     EXPECT(listed == NULL);
+}
+
+// For ranks that are each bound to a hardware thread of their own.
+CASE(bound) {
+    char cpuset[32];
+    snprintf(cpuset, sizeof cpuset, "hwloc:%d", sched_getcpu());
+    EXPECT(strcmp(get(self.rank, PMIX_CPUSET)->data.string, cpuset) == 0);
+    const char* own = get(self.rank, PMIX_LOCALITY_STRING)->data.string;
+    EXPECT(strstr(own, "HT") != NULL);
+    EXPECT(size == 1 || strcmp(get(next_rank(), PMIX_LOCALITY_STRING)->data.string, own) != 0);
 }
 
 // What the job says of each rank must be what that rank sees for itself.
