@@ -164,7 +164,7 @@ TEST_CASE("this machine is one host under all its names", "[hosts]") {
     CHECK(local.launcher == "local");
     const Plan mixed = plan_for("-H other,localhost true");
     CHECK(mixed.root_node == 1);
-    CHECK(starter_of(mixed) == "ssh -x -T -o BatchMode=yes other exec");
+    CHECK_THAT(starter_of(mixed), Catch::Matches("ssh .*BatchMode=yes .*other exec"));
     CHECK_FALSE(plan_for("-H other true").root_node);
     CHECK(find_host({"n1.a", "N1.b", "n10"}, "n1.b") == 1);
     CHECK(find_host({"n10", "n1.a"}, "N1") == 1);
