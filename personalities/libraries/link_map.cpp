@@ -109,7 +109,24 @@ const Library& LinkMap::open(const std::string& name, const Library& caller,
     first_ = first;
     const Library& library = load(name, caller);
     load_dependencies();
+    first_.clear();
     return library;
+}
+
+std::vector<const Library*> LinkMap::out_of_reach(const Library& library) {
+    const Library opener;
+    Library alone = library;
+    alone.loaded_by = &opener; // so that it inherits no DT_RPATH
+    std::vector<const Library*> unreached;
+    for (size_t index = 0; index < library.dependencies.size(); ++index) {
+        const Library* dependency = library.dependencies[index];
+        if (dependency->rule == Rule::cache || dependency->rule == Rule::system)
+            continue;
+        Library found{.name = library.elf.needed[index], .loaded_by = &alone};
+        if (!search(found) || found.elf.identity != dependency->elf.identity)
+            unreached.push_back(dependency);
+    }
+    return unreached;
 }
 
 // Breadth first, which decides whose search path gets to find a library that several need.

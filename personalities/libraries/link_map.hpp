@@ -60,6 +60,9 @@ public:
     const Library& open(const std::string& name, const Library& caller,
                         const std::vector<std::string>& first = {});
 
+    // Which of its dependencies a library would not find if it were opened by itself.
+    std::vector<const Library*> out_of_reach(const Library& library);
+
 private:
     Library& load(const std::string& name, const Library& caller);
     void preload(const std::string& list);

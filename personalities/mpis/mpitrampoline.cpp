@@ -35,20 +35,24 @@ void dependencies_first(const Library& library, std::set<const Library*>& seen,
     order.push_back(&library);
 }
 
-// One that was found by a search path is listed too, since that path may not apply to a library
-// that is opened by itself.
-std::vector<std::string> preload_list(const std::vector<const Library*>& order) {
-    std::vector<std::string> paths;
-    for (const Library* library : order) {
+// Leaves out what the loader finds unaided, since not every library can be opened by itself: UCX's
+// libucm takes symbols from the libucs that needs it.
+std::vector<std::string> preload_list(const std::vector<const Library*>& order,
+                                      std::set<const Library*> listed, LinkMap& links) {
+    for (const Library* library : order)
         if (library->rule == Rule::not_found)
             throw Error(fmt::format("MPItrampoline: cannot find {}, which {} needs; add its "
                                     "directory to -o mpitrampoline.path",
                                     printable(library->name), printable(library->loaded_by->path)));
-        if (library->rule != Rule::cache && library->rule != Rule::system)
-            paths.push_back(library->path);
-    }
     if (std::ranges::count(order, Rule::first, &Library::rule) == 0)
-        paths.clear();
+        return {};
+    for (const Library* library : order)
+        for (const Library* dependency : links.out_of_reach(*library))
+            listed.insert(dependency);
+    std::vector<std::string> paths;
+    for (const Library* library : order)
+        if (listed.contains(library))
+            paths.push_back(library->path);
     return paths;
 }
 
@@ -87,6 +91,7 @@ std::vector<std::string> open_wrapper(const Options& options, const Environment&
     for (const Library& library : links.libraries())
         seen.insert(&library);
     std::vector<const Library*> order;
+    std::set<const Library*> hidden_by_name; // MPItrampoline opens these, and would not find them
     const auto open = [&](const std::string& name, const char* role) {
         const Library& library = links.open(name, caller, hidden);
         if (library.rule == Rule::not_found)
@@ -94,14 +99,14 @@ std::vector<std::string> open_wrapper(const Options& options, const Environment&
                                     "program",
                                     role, printable(name, 4096)));
         dependencies_first(library, seen, order);
-        return &library;
+        if (library.rule == Rule::first)
+            hidden_by_name.insert(&library);
     };
     for (const std::string& name : split(setting("MPITRAMPOLINE_PRELOAD"), ':'))
         if (!name.empty())
             open(name, "MPITRAMPOLINE_PRELOAD's");
-    if (const Library* wrapper = open(wrapper_name, "the wrapper"); wrapper->rule != Rule::first)
-        std::erase(order, wrapper);
-    return preload_list(order);
+    open(wrapper_name, "the wrapper");
+    return preload_list(order, hidden_by_name, links);
 }
 
 } // namespace jobshell::mpitrampoline

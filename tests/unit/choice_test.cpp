@@ -259,10 +259,7 @@ TEST_CASE("MPItrampoline counts as the MPI that it wraps") {
     Environment environment =
         Job({app}, {wrapper_option("ompi5"), "mpitrampoline.path=/absent:" + hidden}).environment();
     check_has(environment, {"LD_LIBRARY_PATH", "OMPI_MCA_ess=pmi"});
-    const std::string preload = environment["MPITRAMPOLINE_PRELOAD"];
-    CHECK(preload.ends_with(":" + hidden + "/libmpi.so.40"));
-    CHECK(preload.find("libhwloc.so") < preload.find("libopen-pal.so"));
-    CHECK_THAT(preload, !Contains("libc.so"));
+    CHECK(environment["MPITRAMPOLINE_PRELOAD"] == hidden + "/libmpi.so.40");
 
     CHECK_THROWS_WITH(Job({app}).choice(), Contains("MPITRAMPOLINE_LIB"));
     CHECK_THROWS_WITH(Job({app}, {wrapper_option("absent")}).choice(), Contains("absent/libmpi"));

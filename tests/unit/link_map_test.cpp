@@ -1,5 +1,6 @@
 #include "harness/sandbox.hpp"
 #include "personalities/libraries/link_map.hpp"
+#include "personalities/mpis/mpitrampoline.hpp"
 #include "personalities/program.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -208,6 +209,27 @@ TEST_CASE("libraries that need each other are loaded once") {
     const std::string app =
         box.write("app", elf_image({{DT_NEEDED, "liba.so"}, {DT_RPATH, "$ORIGIN"}}, true));
     CHECK(by_us(app, box) == Resolved{box.path("liba.so"), box.path("libb.so")});
+}
+
+TEST_CASE("MPItrampoline preloads what the loader would not find, dependencies first") {
+    const Sandbox box;
+    const auto library = [&](const std::string& name, const Tags& tags) {
+        return box.write(name, elf_image(tags, false));
+    };
+    const std::string wrapper = library("libwrapper.so", {{DT_NEEDED, "libmpi.so"}});
+    const std::string mpi = library("hidden/libmpi.so", {{DT_RPATH, "$ORIGIN"},
+                                                         {DT_NEEDED, "libown.so"},
+                                                         {DT_NEEDED, "libboth.so"},
+                                                         {DT_NEEDED, "libc.so.6"}});
+    library("hidden/libown.so", {{DT_NEEDED, "libboth.so"}});
+    const std::string both = library("hidden/libboth.so", {{DT_NEEDED, "libdeep.so"}});
+    const std::string deep = library("other/libdeep.so", {});
+
+    Options options;
+    options.mpitrampoline_path = box.path("hidden") + ":" + box.path("other");
+    LinkMap links("/bin/true", {}, "/");
+    CHECK(mpitrampoline::open_wrapper(options, {{"MPITRAMPOLINE_LIB", wrapper}}, links) ==
+          Words{deep, both, mpi});
 }
 
 TEST_CASE("a program is looked up as execvp would, and then in the directory") {
