@@ -41,6 +41,8 @@ void Exchange::join(Rank rank, FrontEndKind kind) {
     members_.at(rank).presence = Presence::joined;
     if (used_.insert(kind).second)
         host_.report(task_event::Arrived{rank, kind});
+    if (kind != FrontEndKind::native)
+        wait_began();
 }
 
 void Exchange::drain_task(Rank rank) {
@@ -65,6 +67,8 @@ void Exchange::expect(const FenceId& fence) {
 }
 
 bool Exchange::is_missing(Rank rank, const FenceId& fence) const {
+    if (fence.is_start_up())
+        return presence(rank) == Presence::absent;
     return fence.group.contains(rank) && !front_end(fence.front_end).has_entered(rank, fence);
 }
 
@@ -79,6 +83,22 @@ std::vector<Wait> Exchange::waits() {
         for (Wait& wait : offered->waits())
             if (!has_ended(wait.rank))
                 all.push_back(std::move(wait));
+    return all.empty() ? start_up_waits() : all;
+}
+
+// OpenPMIx keeps a fence to itself until the node's ranks are all in, and MPICH 5 gathers them in
+// shared memory. That a neighbour has not even connected is then the one sign of a wait.
+std::vector<Wait> Exchange::start_up_waits() const {
+    const auto is_absent = [](const auto& entry) {
+        return entry.second.presence == Presence::absent;
+    };
+    if (used_.empty() || used_.contains(FrontEndKind::native) ||
+        std::none_of(members_.begin(), members_.end(), is_absent))
+        return {};
+    std::vector<Wait> all;
+    for (const auto& [rank, member] : members_)
+        if (member.presence == Presence::joined && !member.ended)
+            all.push_back({rank, "start-up", FenceId{*used_.begin(), everyone_, 0}});
     return all;
 }
 

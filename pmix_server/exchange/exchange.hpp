@@ -71,6 +71,7 @@ private:
     };
 
     FrontEnd& front_end(FrontEndKind kind) const;
+    std::vector<Wait> start_up_waits() const;
     void report_if_deserted(Rank rank, const FenceId& fence);
 
     EventLoop& loop_;

@@ -29,7 +29,7 @@ public:
           server_(exchange, library_path, topology) {}
 
     ~OpenPmixFrontEnd() override {
-        if (!connected_.empty())
+        if (has_clients_)
             server_.forget_job();
     }
     OpenPmixFrontEnd(const OpenPmixFrontEnd&) = delete;
@@ -39,7 +39,13 @@ public:
         contact.variables.merge(server_.variables_for(rank));
     }
 
-    void drain_task(Rank /*rank*/) override { route_.deliver_posted(); }
+    void drain_task(Rank rank) override {
+        route_.deliver_posted();
+        if (exchange_.presence(rank) == Presence::joined && !std::exchange(has_flushed_, true)) {
+            server_.flush_events(); // it may have failed because another was lost first
+            route_.deliver_posted();
+        }
+    }
 
     void task_ended(Rank rank) override {
         for (auto& [number, serving] : servings_)
@@ -52,8 +58,6 @@ public:
     }
 
     bool has_entered(Rank rank, const FenceId& fence) const override {
-        if (fence.is_start_up())
-            return exchange_.presence(rank) != Presence::absent;
         if (const auto pending = fences_.find(fence); pending != fences_.end())
             return !pending->second.call.lost_a_client || !exchange_.has_ended(rank);
         const auto rounds = rounds_.find(fence.group);
@@ -62,15 +66,8 @@ public:
 
     std::vector<Wait> waits() override {
         std::vector<Wait> all;
-        const std::vector<Rank>& ranks = exchange_.local_ranks();
-        // A fence that lacks a local rank is unseen, but one that has not connected is a sure sign.
-        if (connected_.size() < ranks.size())
-            for (const Rank rank : connected_)
-                if (exchange_.presence(rank) == Presence::joined)
-                    all.push_back({rank, "start-up, past PMIx_Init",
-                                   FenceId{FrontEndKind::openpmix, exchange_.everyone(), 0}});
         for (const auto& [id, fence] : fences_)
-            for (const Rank rank : ranks)
+            for (const Rank rank : exchange_.local_ranks())
                 if (id.group.contains(rank))
                     all.push_back({rank, "a fence", id, fence.deadline != nullptr});
         return all;
@@ -134,9 +131,8 @@ private:
     }
 
     void connected(Rank rank) override {
-        connected_.insert(rank);
+        has_clients_ = true;
         exchange_.join(rank, FrontEndKind::openpmix);
-        exchange_.wait_began();
     }
 
     void finalized(Rank rank) override { exchange_.finalize(rank); }
@@ -177,12 +173,13 @@ private:
     }
 
     Exchange& exchange_;
-    std::set<Rank> connected_;
     std::map<RankSet, uint64_t> rounds_;
     std::map<FenceId, Pending<FenceCall>> fences_;
     std::map<uint64_t, Pending<GetCall>> gets_;
     std::map<uint64_t, Serving> servings_;
     uint64_t tickets_ = 0;
+    bool has_clients_ = false;
+    bool has_flushed_ = false;
     UpcallRoute route_;
     Server server_;
 };

@@ -68,8 +68,9 @@ void Server::start(void* hwloc_topology) const {
                   settings.size());
 
     static pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
-    OPENPMIX_FUNCTION(library_, PMIx_Register_event_handler)
-    (&lost, 1, nullptr, 0, UpcallRoute::lost_client_handler(), [](auto...) {}, nullptr);
+    const auto add_handler = OPENPMIX_FUNCTION(library_, PMIx_Register_event_handler);
+    const pmix_hdlr_reg_cbfunc_t without_waiting = [](auto...) {};
+    add_handler(&lost, 1, nullptr, 0, UpcallRoute::lost_client_handler(), without_waiting, nullptr);
 }
 
 void Server::register_job(const std::string& topology_xml) const {
@@ -130,19 +131,27 @@ void Server::request_data(Rank owner, OnData on_data) const {
                   new OnData(std::move(on_data)));
 }
 
-// The wait is limited because a caller that never finishes its handshake blocks the library.
 void Server::forget_job() const {
-    auto* forgotten = new std::promise<void>;
-    const std::future<void> done = forgotten->get_future();
-    OPENPMIX_FUNCTION(library_, PMIx_server_deregister_nspace)
-    (
-        make_proc(job_.name_space, 0).nspace,
-        [](pmix_status_t /*status*/, void* context) {
-            std::unique_ptr<std::promise<void>>(static_cast<std::promise<void>*>(context))
-                ->set_value();
-        },
-        forgotten);
-    done.wait_for(std::chrono::seconds(2));
+    forget(job_.name_space);
+}
+
+// An event takes two turns of the library's loop to reach its handler, and each call waits for one.
+void Server::flush_events() const {
+    for (int turn = 0; turn < 3; ++turn)
+        forget("no such job");
+}
+
+// The wait is limited because a caller that never finishes its handshake blocks the library.
+void Server::forget(const std::string& name_space) const {
+    using Promise = std::promise<void>;
+    const pmix_op_cbfunc_t fulfil = [](pmix_status_t /*status*/, void* context) {
+        std::unique_ptr<Promise>(static_cast<Promise*>(context))->set_value();
+    };
+    auto promise = std::make_unique<Promise>();
+    const std::future<void> done = promise->get_future();
+    const auto deregister = OPENPMIX_FUNCTION(library_, PMIx_server_deregister_nspace);
+    deregister(make_proc(name_space, 0).nspace, fulfil, promise.release());
+    done.wait_for(std::chrono::seconds(1));
 }
 
 } // namespace jobshell::openpmix

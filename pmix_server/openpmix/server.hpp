@@ -18,7 +18,11 @@ public:
     // Has the library remove the files that its clients registered.
     void forget_job() const;
 
+    // Waits until the library has told of the clients that it has lost so far.
+    void flush_events() const;
+
 private:
+    void forget(const std::string& name_space) const;
     void start(void* hwloc_topology) const;
     void register_job(const std::string& topology_xml) const;
     void register_clients(const std::vector<Rank>& ranks) const;

@@ -93,6 +93,7 @@ public:
 
 private:
     const JobInfo& job() const { return exchange_.job(); }
+    std::string key_space_name() const { return "kvs_" + job().job_id + "_0"; }
     bool is_waiting(const Client& client) const { return client.barriers_entered > released_; }
     FenceId next_fence() const { return {FrontEndKind::pmi, exchange_.everyone(), released_ + 1}; }
 
@@ -153,7 +154,7 @@ private:
         if (command == "get_universe_size")
             return "universe_size rc=0 size=" + std::to_string(job().size());
         if (command == "get_my_kvsname")
-            return "my_kvsname rc=0 kvsname=kvs_" + job().job_id + "_0";
+            return "my_kvsname rc=0 kvsname=" + key_space_name();
         return std::nullopt;
     }
 
@@ -163,6 +164,8 @@ private:
             throw Misdeed(
                 "speaks PMI-" + printable(version, 8) +
                 ", and jobshell serves PMI-1 and PMIx; use an MPI built for one of those");
+        for (const std::string& path : segments_named_after(key_space_name(), job().node))
+            exchange_.host().remove_at_end(path);
         exchange_.join(client.rank, FrontEndKind::pmi);
         client.reply("response_to_init rc=0 pmi_version=1 pmi_subversion=1");
     }

@@ -1,6 +1,7 @@
 #include "pmix_server/pmi/segments.hpp"
 
 #include <charconv>
+#include <sstream>
 
 namespace jobshell::pmi {
 namespace {
@@ -40,6 +41,15 @@ std::vector<std::string> segments_in(std::string_view text) {
     find_paths(text, paths);
     find_paths(from_hex(text), paths);
     return paths;
+}
+
+std::vector<std::string> segments_named_after(std::string_view key_space, uint32_t node) {
+    uint32_t hash = 2166136261U; // FNV-1a
+    for (const unsigned char byte : key_space)
+        hash = (hash ^ byte) * 16777619U;
+    std::ostringstream tail;
+    tail << std::hex << hash << '_' << std::dec << node;
+    return {"/dev/shm/mpich_shm_" + tail.str(), "/dev/shm/mpich_vci_" + tail.str()};
 }
 
 } // namespace jobshell::pmi

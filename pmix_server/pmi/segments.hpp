@@ -3,6 +3,7 @@
 // MPICH and its kin name a file in shared memory, let the node's ranks map it, and only then unlink
 // it. A job that dies in between leaves it behind, so jobshell picks up the names that it can see.
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -10,5 +11,8 @@ namespace jobshell::pmi {
 
 // The segments that a text names: a value that a rank put, or the list of a rank's mappings.
 std::vector<std::string> segments_in(std::string_view text);
+
+// MPICH 5 keeps these for the whole job, and derives their names from that of the key space.
+std::vector<std::string> segments_named_after(std::string_view key_space, uint32_t node);
 
 } // namespace jobshell::pmi

@@ -81,7 +81,7 @@ void Verdict::blame_deserter(Rank rank) {
                                                      : "before Init";
     blame(rank, exit_status::failure,
           fmt::format("exited with status 0 {}, while other ranks needed it", when));
-    if (stuck_in_start_up_) // OpenPMIx has no way to wake them
+    if (stuck_in_start_up_) // where nothing can wake them
         end_job();
 }
 

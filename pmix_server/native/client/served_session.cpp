@@ -50,7 +50,10 @@ pmix_status_t Init(pmix_proc_t* proc, pmix_info_t info[], size_t count) {
             *proc = name;
         if (const Directives directives(info, count); directives.find(PMIX_PROGRAMMING_MODEL))
             guarded([&] {
-                self->events.notify(PMIX_MODEL_DECLARED, name, directives, [] {});
+                // Open MPI's default handler takes any event for a fatal error.
+                std::vector<pmix_info_t> infos(info, info + count);
+                infos.push_back({PMIX_EVENT_NON_DEFAULT, 0, {PMIX_BOOL, {.flag = true}}});
+                self->events.notify(PMIX_MODEL_DECLARED, name, {infos.data(), infos.size()}, [] {});
                 return PMIX_SUCCESS;
             });
         return PMIX_SUCCESS;
