@@ -1,6 +1,6 @@
 #include "pmix_server/openpmix/front_end.hpp"
 
-#include "pmix_server/openpmix/server.hpp"
+#include "pmix_server/openpmix/lender.hpp"
 #include "pmix_server/openpmix/upcalls.hpp"
 
 #include <netinet/in.h>
@@ -9,9 +9,6 @@ namespace jobshell::openpmix {
 namespace {
 
 using Presence = Exchange::Presence;
-
-// The library does not say that an ended rank never committed; it just stays silent.
-constexpr Duration silence_of_ended_owner{1000};
 
 bool has_loopback() {
     const Fd socket(
@@ -41,17 +38,14 @@ public:
 
     void drain_task(Rank rank) override {
         route_.deliver_posted();
-        if (exchange_.presence(rank) == Presence::joined && !std::exchange(has_flushed_, true)) {
+        if (exchange_.presence(rank) == Presence::joined && !knows_first_loss_) {
             server_.flush_events(); // it may have failed because another was lost first
             route_.deliver_posted();
+            knows_first_loss_ = true;
         }
     }
 
-    void task_ended(Rank rank) override {
-        for (auto& [number, serving] : servings_)
-            if (serving.request.owner == rank)
-                limit_wait_for_ended_owner(number);
-    }
+    void task_ended(Rank rank) override { lender_.task_ended(rank); }
 
     void release_fence(const FenceStep& step) override {
         finish(fences_, step.id, PMIX_SUCCESS, step.data);
@@ -83,16 +77,7 @@ public:
                 finish(gets_, uint64_t{ticket}, PMIX_ERR_UNREACH);
     }
 
-    void serve_fetch(const Fetch& request) override {
-        const uint64_t number = ++tickets_;
-        servings_[number].request = request;
-        if (exchange_.has_ended(request.owner))
-            limit_wait_for_ended_owner(number);
-        server_.request_data(request.owner, [this, number](std::optional<std::string> data) {
-            if (const auto serving = servings_.extract(number))
-                exchange_.answer(serving.mapped().request, std::move(data));
-        });
-    }
+    void serve_fetch(const Fetch& request) override { lender_.serve(request); }
 
     void finish_fetch(const Fetched& answer) override {
         finish(gets_, answer.ticket, answer.data ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND,
@@ -103,10 +88,6 @@ private:
     template <class Call>
     struct Pending {
         Call call;
-        std::unique_ptr<Timer> deadline;
-    };
-    struct Serving {
-        Fetch request;
         std::unique_ptr<Timer> deadline;
     };
 
@@ -123,13 +104,6 @@ private:
                                      [&calls, key] { finish(calls, key, PMIX_ERR_TIMEOUT); })};
     }
 
-    void limit_wait_for_ended_owner(uint64_t number) {
-        servings_.at(number).deadline =
-            deadline(exchange_.loop(), silence_of_ended_owner, [this, number] {
-                exchange_.answer_for_ended(servings_.extract(number).mapped().request);
-            });
-    }
-
     void connected(Rank rank) override {
         has_clients_ = true;
         exchange_.join(rank, FrontEndKind::openpmix);
@@ -137,7 +111,10 @@ private:
 
     void finalized(Rank rank) override { exchange_.finalize(rank); }
 
-    void lost(Rank rank) override { exchange_.host().client_lost(rank); }
+    void lost(Rank rank) override {
+        if (!std::exchange(knows_first_loss_, true))
+            exchange_.host().client_lost(rank);
+    }
 
     void aborted(Rank rank, int code, const std::string& message) override {
         exchange_.host().report(task_event::Aborted{rank, code, message});
@@ -176,12 +153,12 @@ private:
     std::map<RankSet, uint64_t> rounds_;
     std::map<FenceId, Pending<FenceCall>> fences_;
     std::map<uint64_t, Pending<GetCall>> gets_;
-    std::map<uint64_t, Serving> servings_;
     uint64_t tickets_ = 0;
     bool has_clients_ = false;
-    bool has_flushed_ = false;
+    bool knows_first_loss_ = false;
     UpcallRoute route_;
     Server server_;
+    Lender lender_{exchange_, server_};
 };
 
 } // namespace

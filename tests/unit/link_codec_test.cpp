@@ -108,9 +108,9 @@ TEST_CASE("a link refuses another secret, a replay and a reflection", "[link]") 
 TEST_CASE("an oversized frame is refused by its header", "[link]") {
     std::mt19937 random(4);
     Conversation unproven(random);
-    CHECK_THROWS_WITH(
-        unproven.acceptor.feed(unproven.dialler.codec.greeting() + std::string("\1\0\0\0", 4), random),
-        Catch::Contains("oversized"));
+    CHECK_THROWS_WITH(unproven.acceptor.feed(
+                          unproven.dialler.codec.greeting() + std::string("\1\0\0\0", 4), random),
+                      Catch::Contains("oversized"));
     Conversation proven(random);
     CHECK_THROWS_WITH(proven.acceptor.feed(proven.bytes + "\xff\xff\xff\x7f", random),
                       Catch::Contains("oversized"));

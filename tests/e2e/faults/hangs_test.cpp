@@ -118,7 +118,9 @@ TEST_CASE("--timeout ends the job and says what each rank was waiting in", "[any
     Job job(each_front_end());
     const Result result = job.act(4, "3:sleep init fence", {"--timeout", "2s"});
     CHECK(result.status == 124);
-    CHECK_THAT(result.err, Contains("ranks 0-2") && Contains("rank 3"));
+    // OpenPMIx shows a fence only on a node whose ranks are all in it.
+    const bool partly_seen = job.front_end == FrontEnd::openpmix && job.across_nodes;
+    CHECK_THAT(result.err, Contains(partly_seen ? "ranks 0-1" : "ranks 0-2") && Contains("rank 3"));
     if (job.front_end != FrontEnd::openpmix)
         CHECK_THAT(result.err, Contains("fence", Catch::CaseSensitive::No) || Contains("barrier"));
 }
