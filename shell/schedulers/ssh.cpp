@@ -6,16 +6,9 @@ namespace {
 
 std::vector<StartCommand> start(const StartRequest& request) {
     return command_for_each_host(request, [](const std::string& host, const Argv& remote) {
-        return Argv{"ssh",
-                    "-x",
-                    "-T",
-                    "-o",
-                    "BatchMode=yes",
-                    "-o",
-                    "ControlMaster=no", // a master would outlive the job
-
-                    host,
-                    "exec " + join(shell_quoted(remote), " ")};
+        // A control master would outlive the job.
+        return concatenated({"ssh", "-x", "-T", "-o", "BatchMode=yes", "-o", "ControlMaster=no"},
+                            {host, "exec " + join(shell_quoted(remote), " ")});
     });
 }
 
