@@ -85,8 +85,7 @@ void Server::register_job(const std::string& topology_xml) const {
     list.add(PMIX_HWLOC_XML_V2, topology_xml);
     list.add_borrowed(PMIX_NODE_MAP, {PMIX_REGEX, {.bo = {nodes, std::strlen(nodes) + 1}}});
     list.add_borrowed(PMIX_PROC_MAP, {PMIX_REGEX, {.bo = {ranks, std::strlen(ranks) + 1}}});
-    for (NodeId node = 0; node < job_.hosts.size(); ++node)
-        list.add_array(PMIX_NODE_INFO_ARRAY, keys_of(job_, Realm::node, node));
+    list.add_array(PMIX_NODE_INFO_ARRAY, keys_of(job_, Realm::node, job_.node));
     for (uint32_t app = 0; app < job_.apps.size(); ++app)
         list.add_array(PMIX_APP_INFO_ARRAY, keys_of(job_, Realm::app, app));
     for (Rank rank = 0; rank < job_.size(); ++rank)

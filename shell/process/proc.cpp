@@ -21,8 +21,8 @@ bool is_dying(pid_t pid) {
     constexpr size_t flags_field = 7; // after the name
     constexpr uint64_t exiting_flag = 4;
     std::error_code ignored;
-    for (const auto& thread : std::filesystem::directory_iterator(
-             "/proc/" + std::to_string(pid) + "/task", ignored)) {
+    for (const auto& thread :
+         std::filesystem::directory_iterator("/proc/" + std::to_string(pid) + "/task", ignored)) {
         const std::string stat = file(pid, "task/" + thread.path().filename().string() + "/stat");
         const std::vector<std::string> fields = split(stat.substr(stat.rfind(')') + 1), ' ');
         if (fields.size() > flags_field &&

@@ -58,7 +58,7 @@ TEST_CASE("a trace sees a PMIx library that is opened by its full path, which op
     Job job;
     job.environment["PAMI_STAND_IN_PMIX"] = SYSTEM_LIBPMIX;
     const Words traced{"-o", "pmix.trace=t", "-n", "2", "spectrum_app"};
-    job.jobshell(traced);
+    check_one_job(job.jobshell(traced), 2);
     CHECK_THAT(job.read("t"),
                Contains("opened     " SYSTEM_LIBPMIX) && Contains("looked up  PMIx_Init"));
     check_one_job(job.jobshell(Words{"-o", "pmix=openpmix"} + traced), 2);

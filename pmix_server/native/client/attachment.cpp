@@ -105,6 +105,10 @@ void detach() {
     }
 }
 
+bool is_attached() {
+    return attached.load(std::memory_order_relaxed);
+}
+
 bool is_last_init() {
     return process().init_count == 1;
 }

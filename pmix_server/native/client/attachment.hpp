@@ -32,6 +32,7 @@ void stop_being_task();
 // Counted. Both throw Failure.
 std::shared_ptr<Attachment> attach();
 void detach();
+bool is_attached();
 bool is_last_init();
 
 // Null before Init, after Finalize, and in a forked child.

@@ -30,6 +30,9 @@ struct Export {
             stop_being_task();
         if (treatment >= Treatment::forwarded || !is_task())
             return forward(caller);
+        if (!is_attached())
+            if (void* function = find_in_calling_libpmix(name, caller))
+                return reinterpret_cast<AnyCall>(function);
         if (tracing())
             trace("call", name, treatment == Treatment::served ? "served" : "refused");
         if (treatment == Treatment::refused)

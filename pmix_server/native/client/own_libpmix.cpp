@@ -8,6 +8,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <vector>
 
 namespace jobshell::native {
@@ -34,7 +35,22 @@ std::vector<std::string> search_path_of(link_map* object) {
     return directories;
 }
 
+link_map* ourselves() {
+    static link_map* const object = object_at(reinterpret_cast<void*>(&object_at));
+    return object;
+}
+
+// The handle of the library that this address is in, if that is another libpmix.
+void* other_libpmix_at(const void* address) {
+    const link_map* object = object_at(address);
+    const bool is_one = object != nullptr && object != ourselves() &&
+                        std::strstr(object->l_name, "/libpmix.so") != nullptr;
+    return is_one ? dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+}
+
 void* open_own_libpmix(const void* caller) {
+    if (void* library = other_libpmix_at(caller))
+        return library;
     std::vector<std::string> candidates;
     for (const std::string& directory : search_path_of(object_at(caller)))
         candidates.push_back(directory + "/libpmix.so.2");
@@ -43,10 +59,9 @@ void* open_own_libpmix(const void* caller) {
         candidates.emplace_back(resolved);
     candidates.emplace_back(JOBSHELL_OPENPMIX_LIBRARY);
 
-    const link_map* ourselves = object_at(reinterpret_cast<void*>(&open_own_libpmix));
     for (const std::string& path : candidates)
         if (void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL))
-            if (library != ourselves)
+            if (library != ourselves())
                 return library;
     return nullptr;
 }
@@ -58,6 +73,11 @@ __attribute__((constructor)) void claim_unversioned_name() {
 }
 
 } // namespace
+
+void* find_in_calling_libpmix(const char* name, const void* caller) noexcept {
+    void* library = other_libpmix_at(caller);
+    return library != nullptr ? dlsym(library, name) : nullptr;
+}
 
 void* find_in_own_libpmix(const char* name, const void* caller) noexcept {
     static void* const library = open_own_libpmix(caller);

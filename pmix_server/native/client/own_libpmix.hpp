@@ -6,4 +6,8 @@ namespace jobshell::native {
 // use. `caller` is an address in the calling object. Ends the process if there is none.
 void* find_in_own_libpmix(const char* name, const void* caller) noexcept;
 
+// A libpmix that was opened by its full path finds its own functions here, as this library was
+// loaded first. Returns its own if `caller` is in such a library, and else null.
+void* find_in_calling_libpmix(const char* name, const void* caller) noexcept;
+
 } // namespace jobshell::native

@@ -13,10 +13,14 @@ void expect_to_pass(Job& job, const std::string& name) {
     CHECK(own_words(result.err) == "");
 }
 
+std::string path_of_openpmix(Job& job) {
+    return lines(job.bash("ldd " + program("pmix_probe") + " | grep -o '/.*libpmix.so.2'").out)
+        .at(0);
+}
+
 // Opening OpenPMIx by its path gets round the native client.
 Words one_client_of_each_kind(Job& job, const Words& options) {
-    const std::string path =
-        lines(job.bash("ldd " + program("pmix_probe") + " | grep -o '/.*libpmix.so.2'").out).at(0);
+    const std::string path = path_of_openpmix(job);
     return job.launcher(4) + options +
            Words{"-o", "mpi=spectrum",   "-n", "2", "pmix_by_dlopen", "libpmix.so.2", ":", "-n",
                  "2",  "pmix_by_dlopen", path};
@@ -25,13 +29,12 @@ Words one_client_of_each_kind(Job& job, const Words& options) {
 } // namespace
 
 TEST_CASE("PMIx semantics hold on both front ends", "[anywhere]") {
-    const std::string name =
-        GENERATE("counted_init", "init_after_finalize", "job_keys", "rank_keys", "local_event",
-                 "registered_cleanup", "plain_types", "strings_and_procs", "data_arrays",
-                 "large_values", "many_keys", "scopes", "stored_internally",
-                 "optional_get", "timed_get", "uncommitted_put", "late_commit",
-                 "late_second_commit", "uncollected_get", "get_from_any_rank", "get_nb", "fence_nb",
-                 "fence_holds", "subset_fences", "fences_of_neighbours", "threads");
+    const std::string name = GENERATE(
+        "counted_init", "init_after_finalize", "job_keys", "rank_keys", "local_event",
+        "registered_cleanup", "plain_types", "strings_and_procs", "data_arrays", "large_values",
+        "many_keys", "scopes", "stored_internally", "optional_get", "timed_get", "uncommitted_put",
+        "late_commit", "late_second_commit", "uncollected_get", "get_from_any_rank", "get_nb",
+        "fence_nb", "fence_holds", "subset_fences", "fences_of_neighbours", "threads");
     Job job(each_pmix_front_end());
     expect_to_pass(job, name);
 }
@@ -71,6 +74,15 @@ TEST_CASE("a client that has only dlopen and dlsym gets the native library", "[a
         job.run(job.command(4, {"-o", "mpi=spectrum", "pmix_by_dlopen", library}));
     CHECK(result.status == 0);
     CHECK(sorted_lines(result.out) == from_each_rank(4, "rank # of 4 on native"));
+}
+
+TEST_CASE("clients that all open OpenPMIx by its path meet beside the native front end",
+          "[anywhere]") {
+    Job job;
+    const Result result =
+        job.run(job.command(4, {"-o", "mpi=spectrum", "pmix_by_dlopen", path_of_openpmix(job)}));
+    CHECK(result.status == 0);
+    CHECK(sorted_lines(result.out) == from_each_rank(4, "rank # of 4"));
 }
 
 TEST_CASE("a wrapper that closes descriptors does not cut a client off", "[anywhere]") {

@@ -21,9 +21,19 @@ pmix_rank_t next_rank(void) {
     return (self.rank + 1) % size;
 }
 
+// Without the directive, OpenPMIx 4.2.2's client finds no id for another node.
+uint32_t node_of(pmix_rank_t rank) {
+    const pmix_info_t of_job = flag(PMIX_JOB_INFO);
+    pmix_proc_t proc = self;
+    proc.rank = rank;
+    pmix_value_t* value = NULL;
+    OK(PMIx_Get(&proc, PMIX_NODEID, &of_job, 1, &value));
+    EXPECT(value->type == PMIX_UINT32);
+    return value->data.uint32;
+}
+
 int on_this_node(pmix_rank_t rank) {
-    return get_number(rank, PMIX_NODEID, PMIX_UINT32) ==
-           get_number(self.rank, PMIX_NODEID, PMIX_UINT32);
+    return node_of(rank) == node_of(self.rank);
 }
 
 pmix_info_t flag(const char* key) {

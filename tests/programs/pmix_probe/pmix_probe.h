@@ -13,6 +13,7 @@ extern pmix_rank_t size;
 
 pmix_proc_t peer(pmix_rank_t rank);
 pmix_rank_t next_rank(void);
+uint32_t node_of(pmix_rank_t rank);
 int on_this_node(pmix_rank_t rank);
 pmix_info_t flag(const char* key);
 

@@ -56,7 +56,7 @@ CASE(job_keys) {
     EXPECT(job_number(PMIX_UNIV_SIZE) >= size && job_number(PMIX_MAX_PROCS) >= size);
     EXPECT(job_number(PMIX_LOCAL_SIZE) == variable("JOBSHELL_LOCAL_SIZE"));
     EXPECT(job_number(PMIX_JOB_NUM_APPS) == 1);
-    EXPECT(job_number(PMIX_NUM_NODES) == get_number(size - 1, PMIX_NODEID, PMIX_UINT32) + 1);
+    EXPECT(job_number(PMIX_NUM_NODES) == node_of(size - 1) + 1);
     EXPECT(get_number(PMIX_RANK_WILDCARD, PMIX_NPROC_OFFSET, PMIX_PROC_RANK) == 0);
     EXPECT(access(get(PMIX_RANK_WILDCARD, PMIX_NSDIR)->data.string, W_OK) == 0);
     EXPECT(try_get(PMIX_RANK_WILDCARD, "pmix.no.such.key", NULL) == PMIX_ERR_NOT_FOUND);
@@ -91,7 +91,7 @@ CASE(rank_keys) {
         EXPECT(get_number(rank, PMIX_LOCAL_RANK, PMIX_UINT16) == local);
         EXPECT(get_number(rank, PMIX_NODE_RANK, PMIX_UINT16) == local);
         EXPECT(get_number(rank, PMIX_GLOBAL_RANK, PMIX_PROC_RANK) == rank);
-        EXPECT(get_number(rank, PMIX_NODEID, PMIX_UINT32) == get_number(rank, "node", PMIX_UINT32));
+        EXPECT(node_of(rank) == get_number(rank, "node", PMIX_UINT32));
         EXPECT(get_number(rank, PMIX_APPNUM, PMIX_UINT32) == get_number(rank, "app", PMIX_UINT32));
         EXPECT(!strcmp(get(rank, PMIX_HOSTNAME)->data.string, get(rank, "host")->data.string));
     }
