@@ -43,10 +43,10 @@ void scrub_open_mpi(Setup& setup, const Environment& inherited) {
                   "OMPI_APP_CTX_NUM_PROCS", "OMPI_NUM_APP_CTX", "OMPI_FIRST_RANKS", "OMPI_ARGV",
                   "OMPI_COMMAND", "OMPI_FILE_LOCATION", "OMPI_PARENT_PORT", "OMPI_TOOL_NAME",
                   "PRTE_LAUNCHED", "PRTE_SHARED_FS", "OPAL_*_PARAMS_GIVEN"});
-    setup.remove(inherited,
-                 {"OMPI_MCA_ess", "OMPI_MCA_ess_base_*", "OMPI_MCA_pmix", "OMPI_MCA_schizo",
-                  "OMPI_MCA_initial_wdir", "OMPI_MCA_num_procs", "OMPI_MCA_cpu_type",
-                  "OMPI_MCA_mpi_oversubscribe", "OMPI_MCA_shmem_RUNTIME_QUERY_hint"});
+    setup.remove(inherited, {"OMPI_MCA_ess", "OMPI_MCA_ess_base_*id", "OMPI_MCA_ess_base_n*",
+                             "OMPI_MCA_pmix", "OMPI_MCA_schizo", "OMPI_MCA_initial_wdir",
+                             "OMPI_MCA_num_procs", "OMPI_MCA_cpu_type",
+                             "OMPI_MCA_mpi_oversubscribe", "OMPI_MCA_shmem_RUNTIME_QUERY_hint"});
     setup.remove(inherited,
                  {"OMPI_MCA_orte_launch", "OMPI_MCA_orte_app_num", "OMPI_MCA_orte_*_uri",
                   "OMPI_MCA_orte_ess_*", "OMPI_MCA_orte_num_*", "OMPI_MCA_orte_cpu_*",

@@ -34,6 +34,10 @@ void apply(const Context& context, Setup& setup) {
               fmt::format("{:016x}-{:016x}", psm2_key, ~psm2_key));
     setup.default_per_task("OMPI_MCA_mpi_yield_when_idle", "{{oversubscribed}}");
 
+    // mpirun gives tasks a terminal. On a pipe, what they print would show late, or be lost.
+    setup.set_default("OMPI_MCA_ess_base_stream_buffering", "1");
+    setup.set_default("OMPI_MCA_ompi_stream_buffering", "1");
+
     // Version 5 takes the old name too, but warns if it is given both.
     if (!context.environment.contains("OMPI_MCA_btl_sm_backing_directory"))
         setup.default_per_task("OMPI_MCA_btl_vader_backing_directory", "{{shmdir}}");

@@ -115,7 +115,12 @@ void Node::start_some_tasks() {
     for (int count = 0; !ending_ && started_ < setup_.ranks().size(); ++count) {
         if (count == tasks_per_batch)
             return starter_.start({});
-        start_task(started_);
+        try {
+            start_task(started_);
+        } catch (const Error& error) {
+            throw Error("rank " + std::to_string(setup_.ranks()[started_]) + ": " + error.what(),
+                        error.status());
+        }
         ++started_;
     }
     report_if_idle();

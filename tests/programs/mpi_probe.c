@@ -189,7 +189,8 @@ int main(int argc, char** argv) {
         MODE(hello), MODE(front_end), MODE(where),  MODE(appnum), MODE(work),   MODE(pmix_beside),
         MODE(spawn), MODE(publish),   MODE(aborts), MODE(exits),  MODE(raises), MODE(sleeps),
     };
-    setvbuf(stdout, NULL, _IOLBF, 0);
+    if (argc < 2 || strcmp(argv[1], "aborts") != 0) // last words must arrive without this
+        setvbuf(stdout, NULL, _IOLBF, 0);
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
