@@ -7,6 +7,9 @@ set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS
 
 add_executable(jobshell main.cpp)
 target_link_libraries(jobshell PRIVATE jobshell_shell)
+if(NOT JOBSHELL_SANITIZE) # whose runtimes need the shared one
+    target_link_options(jobshell PRIVATE -static-libstdc++ -static-libgcc)
+endif()
 add_dependencies(jobshell jobshell_client jobshell-trace)
 set_target_properties(jobshell PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JOBSHELL_BUILD_BIN_DIR})
 install(TARGETS jobshell DESTINATION bin)

@@ -14,6 +14,8 @@ public:
     virtual void send(Vertex neighbour, const PeerMessage& message) = 0;
     virtual void report(const TaskEvent& event) = 0;
     virtual void remove_at_end(const std::string& path) = 0;
+
+    // It spares each rank the discovery, but is slow, so ask only once an MPI has shown itself.
     virtual std::string topology_xml() = 0;
 
     // The rank's client has gone without Finalize, and other ranks are about to fail of that.

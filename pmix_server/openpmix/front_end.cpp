@@ -105,7 +105,8 @@ private:
     }
 
     void connected(Rank rank) override {
-        has_clients_ = true;
+        if (!std::exchange(has_clients_, true))
+            server_.share_topology(exchange_.host().topology_xml());
         exchange_.join(rank, FrontEndKind::openpmix);
     }
 

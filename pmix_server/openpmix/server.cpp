@@ -49,7 +49,7 @@ std::string ranks_by_node(const JobInfo& job) {
 Server::Server(Exchange& exchange, const std::string& library_path, void* hwloc_topology)
     : job_(exchange.job()), library_((configure_through_environment(), library_path)) {
     start(hwloc_topology);
-    register_job(exchange.host().topology_xml());
+    register_job();
     register_clients(exchange.local_ranks());
 }
 
@@ -73,7 +73,7 @@ void Server::start(void* hwloc_topology) const {
     add_handler(&lost, 1, nullptr, 0, UpcallRoute::lost_client_handler(), without_waiting, nullptr);
 }
 
-void Server::register_job(const std::string& topology_xml) const {
+void Server::register_job() const {
     char* nodes = nullptr;
     char* ranks = nullptr;
     OPENPMIX_CALL(library_, PMIx_generate_regex, join(job_.hosts, ",").c_str(), &nodes);
@@ -82,7 +82,6 @@ void Server::register_job(const std::string& topology_xml) const {
     const Owned rank_map(ranks, free);
 
     InfoList list = keys_of(job_, Realm::job, 0);
-    list.add(PMIX_HWLOC_XML_V2, topology_xml);
     list.add_borrowed(PMIX_NODE_MAP, {PMIX_REGEX, {.bo = {nodes, std::strlen(nodes) + 1}}});
     list.add_borrowed(PMIX_PROC_MAP, {PMIX_REGEX, {.bo = {ranks, std::strlen(ranks) + 1}}});
     list.add_array(PMIX_NODE_INFO_ARRAY, keys_of(job_, Realm::node, job_.node));
@@ -103,6 +102,13 @@ void Server::register_clients(const std::vector<Rank>& ranks) const {
         OPENPMIX_CALL(library_, PMIx_server_register_client, &proc, geteuid(), getegid(), nullptr,
                       rank == ranks.back() ? nullptr : without_waiting, nullptr);
     }
+}
+
+// A client that does not find it among the job's keys asks the server.
+void Server::share_topology(const KeyValue& xml) const {
+    const pmix_proc_t job = make_proc(job_.name_space, PMIX_RANK_WILDCARD);
+    pmix_value_t value = borrow_as_pmix(xml);
+    OPENPMIX_CALL(library_, PMIx_Store_internal, &job, PMIX_HWLOC_XML_V2, &value);
 }
 
 Environment Server::variables_for(Rank rank) const {

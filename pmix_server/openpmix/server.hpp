@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pmix_server/exchange/exchange.hpp"
+#include "pmix_server/exchange/reserved_keys.hpp"
 #include "pmix_server/openpmix/library.hpp"
 
 namespace jobshell::openpmix {
@@ -11,6 +12,7 @@ public:
     Server(Exchange& exchange, const std::string& library_path, void* hwloc_topology);
 
     Environment variables_for(Rank rank) const;
+    void share_topology(const KeyValue& xml) const;
 
     // Calls back on the loop with what a local rank has committed, whenever it has.
     void request_data(Rank owner, std::function<void(std::optional<std::string>)> on_data) const;
@@ -24,7 +26,7 @@ public:
 private:
     void forget(const std::string& name_space) const;
     void start(void* hwloc_topology) const;
-    void register_job(const std::string& topology_xml) const;
+    void register_job() const;
     void register_clients(const std::vector<Rank>& ranks) const;
 
     const JobInfo& job_;

@@ -73,6 +73,11 @@ void Node::report(const TaskEvent& event) {
     shell_.tree.report(event);
 }
 
+// An MPI picks its network card by the topology, so this one has the devices.
+std::string Node::topology_xml() {
+    return Topology(true).xml();
+}
+
 // A dying process closes its sockets first, so those that fail of that could be reaped before it.
 void Node::client_lost(Rank rank) {
     if (const auto task = running_.find(rank); task != running_.end() && !ending_)

@@ -27,7 +27,7 @@ private:
     void send(Vertex neighbour, const PeerMessage& message) override;
     void report(const TaskEvent& event) override;
     void remove_at_end(const std::string& path) override { shell_.guardian.remove_at_end(path); }
-    std::string topology_xml() override { return setup_.topology().xml(); }
+    std::string topology_xml() override;
     void client_lost(Rank rank) override;
 
     void offer_front_ends();

@@ -8,12 +8,10 @@
 
 namespace jobshell {
 
-// An MPI that is given the topology picks its network card by it, so that needs the devices too.
 TaskSetup::TaskSetup(const Plan& plan, NodeId node, const Environment& inherited,
                      const Scratch& scratch)
     : plan_(plan), node_(node), scratch_(scratch), ranks_(plan.layout.ranks_on(node)),
-      oversubscribed_(ranks_.size() > usable_cpu_count()),
-      topology_(wants_gpus(plan) || plan.front_ends.native || plan.front_ends.openpmix),
+      oversubscribed_(ranks_.size() > usable_cpu_count()), topology_(wants_gpus(plan)),
       bindings_(ranks_.size()) {
     for (const Rank rank : ranks_)
         if (!apps_.contains(plan.app_of(rank)))

@@ -13,20 +13,27 @@ namespace jobshell {
 namespace {
 
 // hwloc's plugins load GPU and XML libraries, which is slow, and the path to them may be an MPI's.
-// Only this variable turns them off.
+// Only this variable turns them off. hwloc looks at it when it makes its first topology, so one is
+// kept for good.
 hwloc_topology_t init_without_plugins() {
-    const char* const variable = "HWLOC_PLUGINS_PATH";
-    const char* const callers = getenv(variable);
-    const auto saved = callers != nullptr ? std::optional<std::string>(callers) : std::nullopt;
-    setenv(variable, "", 1);
-    hwloc_topology_t topology = nullptr;
-    const int result = hwloc_topology_init(&topology);
-    if (saved)
-        setenv(variable, saved->c_str(), 1);
-    else
-        unsetenv(variable);
-    checked(result, "cannot start hwloc");
-    return topology;
+    const auto init = [] {
+        hwloc_topology_t topology = nullptr;
+        checked(hwloc_topology_init(&topology), "cannot start hwloc");
+        return topology;
+    };
+    [[maybe_unused]] static const hwloc_topology* const first = [&] {
+        const char* const variable = "HWLOC_PLUGINS_PATH";
+        const char* const callers = getenv(variable);
+        const auto saved = callers != nullptr ? std::optional<std::string>(callers) : std::nullopt;
+        setenv(variable, "", 1);
+        hwloc_topology_t topology = init();
+        if (saved)
+            setenv(variable, saved->c_str(), 1);
+        else
+            unsetenv(variable);
+        return topology;
+    }();
+    return init();
 }
 
 // hwloc reads these variables itself, but passes over a bad value in silence. Returns what is being

@@ -9,8 +9,8 @@ struct hwloc_topology;
 namespace jobshell {
 
 // The whole machine as hwloc sees it, or the one that HWLOC_XMLFILE or HWLOC_SYNTHETIC describes.
-// It is loaded on first use. Loading changes the environment for a moment, so no other thread may
-// be reading that.
+// It is loaded on first use. The first load changes the environment for a moment, so no other
+// thread may be reading that.
 class Topology {
 public:
     explicit Topology(bool with_io_devices) : with_io_devices_(with_io_devices) {}

@@ -109,6 +109,8 @@ std::optional<std::string_view> KeyValues::find_committed(Rank rank, std::string
 KeyValues::Lookup KeyValues::find(const pmix_proc_t* proc, std::string_view key,
                                   const Directives& directives) {
     const Rank rank = rank_of(proc);
+    if (key == PMIX_HWLOC_XML_V2)
+        channel_.ask(request::Notice{request::Notice::Of::wants_topology});
     const std::lock_guard lock(mutex_);
     if (const std::string* value = find_private(rank, key))
         return OwnedValue(*value);

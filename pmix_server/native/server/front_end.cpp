@@ -158,6 +158,9 @@ private:
             return values_.retry_fetches(caller.rank);
         case Notice::long_fence:
             return exchange_.wait_began(long_wait);
+        case Notice::wants_topology:
+            values_.share_topology();
+            return caller.reply(PMIX_SUCCESS);
         case Notice::damage:
             throw Damaged();
         }

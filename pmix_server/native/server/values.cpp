@@ -20,8 +20,13 @@ Values::Values(Exchange& exchange, SharedMemory& memory)
     : exchange_(exchange), memory_(memory), store_(memory), collected_lengths_(memory.local_size()),
       shared_lengths_(memory.local_size()) {
     const JobInfo& job = exchange.job();
-    const uint64_t log = store_.append(job.size(), 0, {job_info_key, wire::encode(job)});
-    store_.append(job.size(), log, {topology_key, exchange.host().topology_xml()});
+    own_log_ = store_.append(job.size(), 0, {job_info_key, wire::encode(job)});
+}
+
+void Values::share_topology() {
+    if (!std::exchange(has_topology_, true))
+        store_.append(exchange_.job().size(), own_log_,
+                      {topology_key, exchange_.host().topology_xml()});
 }
 
 Slot& Values::slot_of(Rank rank) const {

@@ -14,6 +14,8 @@ class Values {
 public:
     Values(Exchange& exchange, SharedMemory& memory);
 
+    void share_topology();
+
     // What a group's local ranks have committed and other nodes may lack.
     std::string collect(const RankSet& group);
     // Every node has now been given all that the last collect() of the whole job returned.
@@ -47,6 +49,8 @@ private:
     Exchange& exchange_;
     SharedMemory& memory_;
     Store store_;
+    uint64_t own_log_ = 0;
+    bool has_topology_ = false;
     std::vector<uint64_t> collected_lengths_; // of local logs, by local rank
     std::vector<uint64_t> shared_lengths_;
     std::unordered_map<Rank, RemoteLog> remote_logs_;

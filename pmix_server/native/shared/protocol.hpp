@@ -42,7 +42,7 @@ struct Attach {
 };
 
 struct Notice {
-    enum class Of : uint8_t { finalize, watched_commit, long_fence, damage };
+    enum class Of : uint8_t { finalize, watched_commit, long_fence, damage, wants_topology };
     Of what{};
     static auto fields(auto& self) { return std::tie(self.what); }
 };
