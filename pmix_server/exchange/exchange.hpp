@@ -16,6 +16,7 @@ public:
     virtual void remove_at_end(const std::string& path) = 0;
 
     // It spares each rank the discovery, but is slow, so ask only once an MPI has shown itself.
+    // Any thread may.
     virtual std::string topology_xml() = 0;
 
     // The rank's client has gone without Finalize, and other ranks are about to fail of that.

@@ -24,6 +24,7 @@ SERVED(Fence) SERVED(Fence_nb) SERVED(Resolve_peers) SERVED(Resolve_nodes) SERVE
 SERVED(Job_control_nb) SERVED(Register_event_handler) SERVED(Deregister_event_handler)
 SERVED(Notify_event) SERVED(Data_pack) SERVED(Data_unpack) SERVED(Data_copy)
 SERVED(Data_copy_payload) SERVED(Data_load) SERVED(Data_unload) SERVED(Data_embed)
+SERVED(Load_topology)
 
 // These return PMIX_ERR_NOT_SUPPORTED, and jobshell names the call.
 REFUSED(Allocation_request) REFUSED(Allocation_request_nb) REFUSED(Connect) REFUSED(Connect_nb)
@@ -41,7 +42,7 @@ REFUSED(Validate_credential_nb)
 
 // Callers try these and do without them, so only the trace names them.
 REFUSED_QUIETLY(Query_info) REFUSED_QUIETLY(Query_info_nb) REFUSED_QUIETLY(Log)
-REFUSED_QUIETLY(Log_nb) REFUSED_QUIETLY(Load_topology) REFUSED_QUIETLY(Get_cpuset)
+REFUSED_QUIETLY(Log_nb) REFUSED_QUIETLY(Get_cpuset)
 REFUSED_QUIETLY(Parse_cpuset_string) REFUSED_QUIETLY(Compute_distances)
 REFUSED_QUIETLY(Compute_distances_nb) REFUSED_QUIETLY(Get_relative_locality)
 REFUSED_QUIETLY(Data_print)

@@ -104,9 +104,10 @@ private:
                                      [&calls, key] { finish(calls, key, PMIX_ERR_TIMEOUT); })};
     }
 
+    void before_first_client() override { server_.share_topology(exchange_.host().topology_xml()); }
+
     void connected(Rank rank) override {
-        if (!std::exchange(has_clients_, true))
-            server_.share_topology(exchange_.host().topology_xml());
+        has_clients_ = true;
         exchange_.join(rank, FrontEndKind::openpmix);
     }
 

@@ -104,11 +104,18 @@ void Server::register_clients(const std::vector<Rank>& ranks) const {
     }
 }
 
-// A client that does not find it among the job's keys asks the server.
-void Server::share_topology(const KeyValue& xml) const {
-    const pmix_proc_t job = make_proc(job_.name_space, PMIX_RANK_WILDCARD);
-    pmix_value_t value = borrow_as_pmix(xml);
-    OPENPMIX_CALL(library_, PMIx_Store_internal, &job, PMIX_HWLOC_XML_V2, &value);
+// The library does this next, and so before it sends the job's keys to the client that it is
+// letting in.
+void Server::share_topology(const std::string& xml) const {
+    auto list = std::make_unique<InfoList>();
+    list->add(PMIX_HWLOC_XML_V2, xml);
+    const pmix_op_cbfunc_t release = [](pmix_status_t /*status*/, void* context) {
+        delete static_cast<InfoList*>(context);
+    };
+    InfoList* kept = list.release();
+    OPENPMIX_CALL(library_, PMIx_server_register_nspace, make_proc(job_.name_space, 0).nspace,
+                  static_cast<int>(job_.layout.count_on(job_.node)), kept->data(), kept->size(),
+                  release, kept);
 }
 
 Environment Server::variables_for(Rank rank) const {

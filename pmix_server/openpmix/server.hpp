@@ -1,7 +1,6 @@
 #pragma once
 
 #include "pmix_server/exchange/exchange.hpp"
-#include "pmix_server/exchange/reserved_keys.hpp"
 #include "pmix_server/openpmix/library.hpp"
 
 namespace jobshell::openpmix {
@@ -12,7 +11,9 @@ public:
     Server(Exchange& exchange, const std::string& library_path, void* hwloc_topology);
 
     Environment variables_for(Rank rank) const;
-    void share_topology(const KeyValue& xml) const;
+
+    // For the library's thread, while the first client connects.
+    void share_topology(const std::string& xml) const;
 
     // Calls back on the loop with what a local rank has committed, whenever it has.
     void request_data(Rank owner, std::function<void(std::optional<std::string>)> on_data) const;

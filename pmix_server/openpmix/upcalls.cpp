@@ -14,6 +14,7 @@ struct Route {
     Mailbox* mailbox = nullptr;
     Upcalls* target = nullptr;
     JobInfo job;
+    bool has_had_client = false;
 };
 
 Route& route() {
@@ -32,6 +33,14 @@ std::optional<RankSet> group_of(const pmix_proc_t* procs, size_t count) {
 
 pmix_status_t on_connect(const pmix_proc_t* proc, void* /*client*/, pmix_op_cbfunc_t /*done*/,
                          void* /*context*/) {
+    try {
+        const std::lock_guard lock(route().mutex);
+        if (route().mailbox != nullptr && !std::exchange(route().has_had_client, true))
+            route().target->before_first_client();
+    } catch (const std::exception&) {
+        UpcallRoute::post(
+            [failure = std::current_exception()] { std::rethrow_exception(failure); });
+    }
     make_process_dir(route().job, proc->rank); // now, as the client goes on at once
     deliver(&Upcalls::connected, proc->rank);
     return PMIX_OPERATION_SUCCEEDED;

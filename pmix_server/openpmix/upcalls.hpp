@@ -34,6 +34,7 @@ struct GetCall {
 // What the OpenPMIx server asks of its host, copied and delivered on the shell's loop.
 class Upcalls {
 public:
+    virtual void before_first_client() = 0; // this one alone runs on the library's thread
     virtual void connected(Rank rank) = 0;
     virtual void finalized(Rank rank) = 0;
     virtual void lost(Rank rank) = 0;

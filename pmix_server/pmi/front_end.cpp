@@ -10,10 +10,12 @@
 
 #include <array>
 #include <charconv>
+#include <fstream>
 
 namespace jobshell::pmi {
 namespace {
 
+constexpr std::string_view topology_key = "PMI_hwloc_xmlfile";
 constexpr size_t most_unread_replies = 1 << 20;
 constexpr uint32_t most_keys_per_rank = 65536;
 
@@ -41,7 +43,8 @@ std::string_view required(const Fields& fields, const char* name) {
 
 class PmiFrontEnd final : public FrontEnd {
 public:
-    explicit PmiFrontEnd(Exchange& exchange) : exchange_(exchange), keys_(exchange.job()) {}
+    PmiFrontEnd(Exchange& exchange, bool offers_topology_file)
+        : exchange_(exchange), keys_(exchange.job()), owes_topology_file_(offers_topology_file) {}
 
     void prepare_task(Rank rank, TaskContact& contact) override {
         std::array<int, 2> ends{};
@@ -184,9 +187,22 @@ private:
     }
 
     void get(Client& client, const Fields& fields) {
-        const std::string* value = keys_.get(required(fields, "key"));
+        const std::string_view key = required(fields, "key");
+        if (key == topology_key && std::exchange(owes_topology_file_, false))
+            write_topology_file();
+        const std::string* value = keys_.get(key);
         client.reply(value != nullptr ? "get_result rc=0 value=" + *value
                                       : "get_result rc=-1 msg=key_not_found");
+    }
+
+    // Without it, each rank discovers the topology for itself.
+    void write_topology_file() {
+        const std::string path = job().tmp_dir + "/topology.xml";
+        std::ofstream file(path);
+        const bool fits_a_value =
+            path.size() < max_value_size && path.find_first_of(" \n=") == std::string::npos;
+        if (file << exchange_.host().topology_xml() << std::flush && fits_a_value)
+            keys_.put_for_this_node(topology_key, path);
     }
 
     void put(Client& client, const Fields& fields) {
@@ -234,6 +250,7 @@ private:
 
     Exchange& exchange_;
     KeySpace keys_;
+    bool owes_topology_file_;
     std::map<Rank, Client> clients_;
     uint64_t released_ = 0;
     size_t in_barrier_ = 0;
@@ -241,8 +258,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<FrontEnd> make_front_end(Exchange& exchange) {
-    return std::make_unique<PmiFrontEnd>(exchange);
+std::unique_ptr<FrontEnd> make_front_end(Exchange& exchange, bool offers_topology_file) {
+    return std::make_unique<PmiFrontEnd>(exchange, offers_topology_file);
 }
 
 } // namespace jobshell::pmi

@@ -5,6 +5,6 @@
 namespace jobshell::pmi {
 
 // Speaks the PMI-1 wire protocol on a socket that each task inherits.
-std::unique_ptr<FrontEnd> make_front_end(Exchange& exchange);
+std::unique_ptr<FrontEnd> make_front_end(Exchange& exchange, bool offers_topology_file);
 
 } // namespace jobshell::pmi

@@ -26,11 +26,15 @@ std::optional<std::string> process_mapping(const Layout& layout) {
 
 KeySpace::KeySpace(const JobInfo& job) : has_other_nodes_(job.hosts.size() > 1) {
     if (const auto mapping = process_mapping(job.layout))
-        values_["PMI_process_mapping"] = *mapping;
+        put_for_this_node("PMI_process_mapping", *mapping);
+}
+
+void KeySpace::put_for_this_node(std::string_view key, std::string_view value) {
+    values_[std::string(key)] = value;
 }
 
 void KeySpace::put(std::string_view key, std::string_view value) {
-    values_[std::string(key)] = value;
+    put_for_this_node(key, value);
     if (has_other_nodes_)
         news_ += wire::encode(key) + wire::encode(value);
 }

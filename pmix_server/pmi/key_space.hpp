@@ -13,6 +13,7 @@ public:
     explicit KeySpace(const JobInfo& job);
 
     void put(std::string_view key, std::string_view value);
+    void put_for_this_node(std::string_view key, std::string_view value);
     const std::string* get(std::string_view key) const;
 
     // What was put here since the last call, for import() on every node.

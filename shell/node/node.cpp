@@ -15,8 +15,6 @@ namespace {
 
 using Time = report::TaskExit::Time;
 
-// Between batches the loop turns, so that signals and the first tasks are served.
-constexpr int tasks_per_batch = 16;
 constexpr size_t largest_trace = 256 << 20;
 
 Time to_time(const timeval& time) {
@@ -41,7 +39,7 @@ Node::Node(ShellParts& shell)
              [this](report::InputTaken taken) { shell_.tree.report(taken); }),
       output_(shell.loop, plan_, setup_.ranks(),
               [this](const Report& output) { shell_.tree.report(output); }),
-      starter_(shell.loop, [this] { start_some_tasks(); }) {
+      starter_(shell.loop, [this] { start_next_task(); }) {
     if (!setup_.ranks().empty())
         offer_front_ends();
 }
@@ -50,7 +48,8 @@ void Node::offer_front_ends() {
     if (plan_.front_ends.native)
         exchange_.offer(FrontEndKind::native, native::make_front_end(exchange_));
     if (plan_.front_ends.pmi)
-        exchange_.offer(FrontEndKind::pmi, pmi::make_front_end(exchange_));
+        exchange_.offer(FrontEndKind::pmi,
+                        pmi::make_front_end(exchange_, plan_.offers_topology_file));
     if (!plan_.front_ends.openpmix)
         return;
     try {
@@ -103,7 +102,7 @@ void Node::obey(const Order& order) {
 void Node::take_step(order::Step step) {
     switch (step) {
     case order::Step::start:
-        return start_some_tasks();
+        return start_next_task();
     case order::Step::suspend:
         starter_.stop();
         return signal_tasks(SIGSTOP);
@@ -115,20 +114,19 @@ void Node::take_step(order::Step step) {
     }
 }
 
-// If a task cannot start, the exception becomes a failure, and the root then ends the rest.
-void Node::start_some_tasks() {
-    for (int count = 0; !ending_ && started_ < setup_.ranks().size(); ++count) {
-        if (count == tasks_per_batch)
-            return starter_.start({});
-        try {
-            start_task(started_);
-        } catch (const Error& error) {
-            throw Error("rank " + std::to_string(setup_.ranks()[started_]) + ": " + error.what(),
-                        error.status());
-        }
-        ++started_;
+// One for each turn of the loop, so that signals and the first tasks are served in between. If it
+// cannot start, the exception becomes a failure, and the root then ends the rest.
+void Node::start_next_task() {
+    if (ending_ || started_ == setup_.ranks().size())
+        return report_if_idle();
+    try {
+        start_task(started_);
+    } catch (const Error& error) {
+        throw Error("rank " + std::to_string(setup_.ranks()[started_]) + ": " + error.what(),
+                    error.status());
     }
-    report_if_idle();
+    ++started_;
+    starter_.start({});
 }
 
 void Node::start_task(uint32_t local_rank) {

@@ -32,7 +32,7 @@ private:
 
     void offer_front_ends();
     void take_step(order::Step step);
-    void start_some_tasks();
+    void start_next_task();
     void start_task(uint32_t local_rank);
     void task_ended(Rank rank, int wait_status, const rusage& usage);
     void report_if_idle();

@@ -81,6 +81,7 @@ struct Plan {
     uint32_t tree_fanout = 0;
 
     FrontEnds front_ends;
+    bool offers_topology_file = false; // over PMI-1; MPICH is known to read it, its kin are not
     bool trace_pmix = false;
     Stdio stdio;
     Timeouts timeouts;
@@ -106,8 +107,8 @@ struct Plan {
     static auto fields(auto& self) {
         return std::tie(self.job_id, self.inherited, self.apps, self.hosts, self.root_node,
                         self.layout, self.placement, self.launcher, self.iface, self.tree_fanout,
-                        self.front_ends, self.trace_pmix, self.stdio, self.timeouts,
-                        self.keep_going);
+                        self.front_ends, self.offers_topology_file, self.trace_pmix, self.stdio,
+                        self.timeouts, self.keep_going);
     }
 };
 

@@ -147,6 +147,9 @@ JobFacts job_facts(const Plan& plan, const CommandLine& command) {
 
 void apply_choice(Plan& plan, const Choice& choice) {
     plan.front_ends = choice.front_ends;
+    plan.offers_topology_file = std::ranges::all_of(choice.apps, [](const AppChoice& app) {
+        return app.personality == "mpich" && !app.mpi_library.empty();
+    });
     plan.explanation.front_ends_reason = choice.why;
     plan.explanation.warnings = choice.warnings;
     for (size_t index = 0; index < plan.apps.size(); ++index) {

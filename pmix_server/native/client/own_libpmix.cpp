@@ -79,9 +79,13 @@ void* find_in_calling_libpmix(const char* name, const void* caller) noexcept {
     return library != nullptr ? dlsym(library, name) : nullptr;
 }
 
-void* find_in_own_libpmix(const char* name, const void* caller) noexcept {
+void* look_in_own_libpmix(const char* name, const void* caller) noexcept {
     static void* const library = open_own_libpmix(caller);
-    void* function = library != nullptr ? dlsym(library, name) : nullptr;
+    return library != nullptr ? dlsym(library, name) : nullptr;
+}
+
+void* find_in_own_libpmix(const char* name, const void* caller) noexcept {
+    void* function = look_in_own_libpmix(name, caller);
     if (function == nullptr) {
         std::fprintf(stderr,
                      "jobshell: the program called %s, which its libpmix.so.2 does not have; "

@@ -6,6 +6,9 @@ namespace jobshell::native {
 // use. `caller` is an address in the calling object. Ends the process if there is none.
 void* find_in_own_libpmix(const char* name, const void* caller) noexcept;
 
+// The same, but null if neither it nor a library that it needs has the symbol.
+void* look_in_own_libpmix(const char* name, const void* caller) noexcept;
+
 // A libpmix that was opened by its full path finds its own functions here, as this library was
 // loaded first. Returns its own if `caller` is in such a library, and else null.
 void* find_in_calling_libpmix(const char* name, const void* caller) noexcept;

@@ -30,7 +30,7 @@ Words one_client_of_each_kind(Job& job, const Words& options) {
 
 TEST_CASE("PMIx semantics hold on both front ends", "[anywhere]") {
     const std::string name = GENERATE(
-        "counted_init", "init_after_finalize", "job_keys", "rank_keys", "local_event",
+        "counted_init", "init_after_finalize", "job_keys", "rank_keys", "topology", "local_event",
         "registered_cleanup", "plain_types", "strings_and_procs", "data_arrays", "large_values",
         "many_keys", "scopes", "stored_internally", "optional_get", "timed_get", "uncommitted_put",
         "late_commit", "late_second_commit", "uncollected_get", "get_from_any_rank", "get_nb",

@@ -79,6 +79,14 @@ CASE(bound) {
 }
 
 // What the job says of each rank must be what that rank sees for itself.
+CASE(topology) {
+    pmix_topology_t topology = {NULL, NULL};
+    OK(PMIx_Load_topology(&topology));
+    EXPECT(topology.topology != NULL && strncmp(topology.source, "hwloc", strlen("hwloc")) == 0);
+    const pmix_info_t cached = flag(PMIX_OPTIONAL);
+    OK(try_get(PMIX_RANK_WILDCARD, PMIX_HWLOC_XML_V2, &cached));
+}
+
 CASE(rank_keys) {
     pmix_value_t host = {PMIX_STRING, .data.string = (char*)own_host()};
     OK(PMIx_Put(PMIX_GLOBAL, "host", &host));
