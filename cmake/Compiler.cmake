@@ -18,7 +18,8 @@ add_link_options(LINKER:--as-needed LINKER:--gc-sections)
 # programs leaves it out, since a sanitizer's runtime must come first in a process.
 add_library(jobshell_sanitizers INTERFACE)
 if(JOBSHELL_SANITIZE)
+    # The vptr check opens a pipe, so it reports sound objects when descriptors have run out.
     target_compile_options(jobshell_sanitizers INTERFACE -fsanitize=${JOBSHELL_SANITIZE}
-                           -fno-sanitize-recover=all -fno-omit-frame-pointer)
+                           -fno-sanitize=vptr -fno-sanitize-recover=all -fno-omit-frame-pointer)
     target_link_options(jobshell_sanitizers INTERFACE -fsanitize=${JOBSHELL_SANITIZE})
 endif()
