@@ -13,6 +13,9 @@ namespace {
 using Owned = std::unique_ptr<char, void (*)(void*)>;
 using OnData = std::function<void(std::optional<std::string>)>;
 
+// A rank's keys take 6 kB. In a larger job, those of other nodes get only what the maps imply.
+constexpr uint32_t most_ranks_fully_described = 8192;
+
 // Inherited settings are an outer launcher's, or meant for the tasks' MPI.
 void configure_through_environment() {
     for (const auto& [name, value] : own_environment())
@@ -88,7 +91,8 @@ void Server::register_job() const {
     for (uint32_t app = 0; app < job_.apps.size(); ++app)
         list.add_array(PMIX_APP_INFO_ARRAY, keys_of(job_, Realm::app, app));
     for (Rank rank = 0; rank < job_.size(); ++rank)
-        list.add_array(PMIX_PROC_INFO_ARRAY, keys_of(job_, Realm::rank, rank));
+        if (job_.size() <= most_ranks_fully_described || job_.is_local(rank))
+            list.add_array(PMIX_PROC_INFO_ARRAY, keys_of(job_, Realm::rank, rank));
     OPENPMIX_CALL(library_, PMIx_server_register_nspace, make_proc(job_.name_space, 0).nspace,
                   static_cast<int>(job_.layout.count_on(job_.node)), list.data(), list.size(),
                   nullptr, nullptr);

@@ -227,7 +227,10 @@ private:
     void lose_output(const std::string& what) { fail_and_tell(exit_status::failure, what); }
 
     void hear(Vertex origin, report::Stage stage) {
-        if (static_cast<int>(stage) == static_cast<int>(phase_))
+        const Phase ended = stage == report::Stage::ready  ? Phase::gathering
+                            : stage == report::Stage::idle ? Phase::running
+                                                           : Phase::finishing;
+        if (ended == phase_)
             stop_awaiting(origin);
     }
     void hear(Vertex origin, const report::Failure& failure) {

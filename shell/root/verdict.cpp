@@ -116,9 +116,11 @@ void Verdict::task_event(const TaskEvent& event) {
         if (job_is_ending_ && !interruption_)
             return;
         const int status = abort.code & 0xff;
+        const bool has_message =
+            !abort.message.empty() && abort.message != "N/A"; // Open MPI's none
         fail(status != 0 ? status : exit_status::failure,
-             fmt::format("{} aborted the job with code {}{}{}", rank_phrase(plan_, abort.rank),
-                         abort.code, abort.message.empty() ? "" : ": ", printable(abort.message)));
+             fmt::format("{} aborted the job with code {}{}", rank_phrase(plan_, abort.rank),
+                         abort.code, has_message ? ": " + printable(abort.message) : ""));
     };
     std::visit(Overloaded{
                    aborted,
