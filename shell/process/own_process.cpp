@@ -1,6 +1,7 @@
 #include "shell/process/own_process.hpp"
 
 #include "shell/installation.hpp"
+#include "shell/process/time_slice.hpp"
 #include "support/error.hpp"
 #include "support/event_loop.hpp"
 
@@ -58,6 +59,7 @@ void prepare_own_process() {
     take_over_signals();
     const rlimit highest{callers_file_limit().rlim_max, callers_file_limit().rlim_max};
     setrlimit(RLIMIT_NOFILE, &highest);
+    shorten_time_slice();
     mallopt(M_ARENA_MAX, 1); // each further one would take 64 MB of a limited address space
     prctl(PR_SET_CHILD_SUBREAPER, 1); // what tasks leave running becomes ours to end
 }

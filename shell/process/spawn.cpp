@@ -1,6 +1,7 @@
 #include "shell/process/spawn.hpp"
 
 #include "shell/process/own_process.hpp"
+#include "shell/process/time_slice.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -82,6 +83,7 @@ void set_limits(std::span<const Limit> limits) {
         return Step::binding;
     place_descriptors(launch.descriptors);
     set_limits(launch.limits);
+    restore_time_slice();
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);

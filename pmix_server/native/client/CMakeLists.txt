@@ -15,6 +15,7 @@ target_link_options(jobshell_client PRIVATE -static-libstdc++ -static-libgcc LIN
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(jobshell_client PROPERTIES
     OUTPUT_NAME jobshell-pmix NO_SONAME ON CXX_VISIBILITY_PRESET hidden
+    INTERPROCEDURAL_OPTIMIZATION_RELEASE ON
     LIBRARY_OUTPUT_DIRECTORY ${JOBSHELL_BUILD_PRIVATE_DIR}
     BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
 

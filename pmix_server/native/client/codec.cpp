@@ -1,5 +1,7 @@
 #include "pmix_server/native/client/codec.hpp"
 
+#include <array>
+#include <memory_resource>
 #include <algorithm>
 #include <cstring>
 #include <memory>
@@ -182,7 +184,7 @@ using Block = std::unique_ptr<void, Free>;
 
 struct Decoder {
     std::string_view& bytes;
-    std::vector<Block>& blocks; // a value that is decoded in part cannot be walked to free them
+    std::pmr::vector<Block>& blocks; // a value that is decoded in part cannot be walked to free them
 
     void* take_block(size_t size) { return blocks.emplace_back(allocate(size)).get(); }
     void need(size_t size) const {
@@ -238,7 +240,9 @@ void encode_items(std::string& bytes, pmix_data_type_t type, const void* items, 
 }
 
 void decode_items(std::string_view& bytes, pmix_data_type_t type, void* items, size_t count) {
-    std::vector<Block> blocks;
+    std::array<Block*, 8> room; // so that most values need no further malloc
+    std::pmr::monotonic_buffer_resource resource(room.data(), sizeof room);
+    std::pmr::vector<Block> blocks(&resource);
     Walk(Decoder{bytes, blocks}).items(type, items, count);
     for (Block& block : blocks)
         std::ignore = block.release(); // the items own them now
