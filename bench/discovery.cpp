@@ -110,6 +110,7 @@ public:
 
     // A directory's `mpirun` is only another name when one of the specific ones is there.
     void look_in(const fs::path& directory) {
+        const auto known = static_cast<ptrdiff_t>(found.size());
         bool any = false;
         for (const std::string_view name : usual_names)
             if (is_executable(directory / name) && !(any && name == "mpirun")) {
@@ -118,6 +119,9 @@ public:
             }
         if (environment_.contains("SLURM_JOB_ID") && is_executable(directory / "srun"))
             identify(directory / "srun");
+        const auto is_second_copy = [](const Launcher& other) { return other.name.ends_with('+'); };
+        found.erase(std::remove_if(found.begin() + known, found.end(), is_second_copy),
+                    found.end());
     }
 
 private:

@@ -32,6 +32,8 @@ Words open_mpi_options(const std::filesystem::path& mpirun, const Case& what,
                        const Environment& environment) {
     Words words = mpiexec_options(what, "--host");
     words.insert(words.end(), {"--allow-run-as-root", "--oversubscribe"});
+    if (!what.hosts.empty()) // allowed to oversubscribe, Open MPI 5 would use the first host alone
+        words.insert(words.end(), {"--map-by", "node"});
     // The probe gets the client library made for this server, and with it the shared-memory store.
     const auto libraries = mpirun.parent_path().parent_path() / "lib";
     if (what.work <= Work::modex && std::filesystem::exists(libraries / "libpmix.so.2")) {

@@ -5,6 +5,8 @@
 
 #include <netinet/in.h>
 
+#include <algorithm>
+
 namespace jobshell::openpmix {
 namespace {
 
@@ -55,7 +57,14 @@ public:
         if (const auto pending = fences_.find(fence); pending != fences_.end())
             return !pending->second.call.lost_a_client || !exchange_.has_ended(rank);
         const auto rounds = rounds_.find(fence.group);
-        return rounds != rounds_.end() && rounds->second >= fence.round;
+        if (rounds != rounds_.end() && rounds->second >= fence.round)
+            return true;
+        // Any of the node's ranks may be the late one, but those that have not connected surely
+        // are.
+        const auto is_absent = [&](Rank local) {
+            return fence.group.contains(local) && exchange_.presence(local) == Presence::absent;
+        };
+        return !is_absent(rank) && std::ranges::any_of(exchange_.local_ranks(), is_absent);
     }
 
     std::vector<Wait> waits() override {

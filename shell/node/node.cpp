@@ -185,6 +185,12 @@ void Node::signal_tasks(int number) {
 }
 
 void Node::end_tasks(int signal) {
+    // Those that are already on their way out did not end by our doing.
+    for (auto next = running_.begin(); !ending_ && next != running_.end();) {
+        const auto [rank, task] = *next;
+        shell_.children.reap_if_dying(task.pid);
+        next = running_.upper_bound(rank);
+    }
     ending_ = true;
     if (plan_.front_ends.pmi)
         for (const auto& [rank, task] : running_)

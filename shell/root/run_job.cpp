@@ -21,6 +21,16 @@ std::vector<int> watched_signals() {
     return signals;
 }
 
+// A shell that ssh starts has other limits than the user set. A personality's come later, and win.
+void pass_on_callers_limits(Plan& plan) {
+    for (const auto resource : {RLIMIT_NOFILE, RLIMIT_STACK, RLIMIT_CORE}) {
+        rlimit limit{};
+        getrlimit(resource, &limit);
+        for (App& app : plan.apps)
+            app.limits.insert(app.limits.begin(), {resource, limit.rlim_cur, "the caller"});
+    }
+}
+
 // Returns when the process is continued, or at once if nothing could continue it.
 void stop_own_process() {
     const sigset_t stop = signal_set({SIGTSTP});
@@ -47,7 +57,8 @@ public:
           console_(loop_, plan_, tree_, [this](const std::string& what) { lose_output(what); }),
           verdict_(loop_, plan_,
                    {say(), [this] { end_tasks(SIGTERM); },
-                    [this](Rank rank) { tree_.order(order::Abandon{RankSet::range(rank, 1)}); }}),
+                    [this](Rank rank) { tree_.order(order::Abandon{RankSet::range(rank, 1)}); },
+                    [this](const Callback& then) { stalls_.hear_from_all(then); }}),
           stalls_(plan_, shape_.size(), tree_, verdict_, say()),
           signals_(loop_, watched_signals(), [this](int number, pid_t) { on_signal(number); }),
           connect_limit_(loop_, [this] { give_up_gathering(); }),
@@ -297,6 +308,7 @@ private:
 } // namespace
 
 int run_job(Plan plan, std::optional<Doorway> doorway) {
+    pass_on_callers_limits(plan);
     prepare_own_process();
     return Root(std::move(plan)).run(std::move(doorway));
 }

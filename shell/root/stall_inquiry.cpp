@@ -53,6 +53,11 @@ void StallInquiry::stalled(const task_event::Stalled& stall) {
     take_census(stall.fence, [=, this](const Entries& missing) {
         if (missing.empty()) // they came in the meantime
             return;
+        // One node may be in a fence, and another still in start-up, for want of the same ranks.
+        std::pair<std::string, bool> told(describe(missing), is_start_up);
+        std::swap(told, last_told_);
+        if (!is_fatal && told == std::pair(last_told_.first, !is_start_up))
+            return;
         if (is_start_up)
             return tell("the job", "for the Init of " + describe(missing));
         tell("a fence", (sees_only_nodes ? "for at least one of " : "for ") + describe(missing));
@@ -73,6 +78,10 @@ void StallInquiry::tell_what_ranks_wait_in() {
                              describe(entries)));
         }
     });
+}
+
+void StallInquiry::hear_from_all(const Callback& then) {
+    take_census(std::nullopt, [then](const Entries& /*running*/) { then(); });
 }
 
 void StallInquiry::take_census(const std::optional<FenceId>& fence,

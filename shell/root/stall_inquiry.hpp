@@ -15,6 +15,8 @@ public:
 
     void stalled(const task_event::Stalled& stall);
     void tell_what_ranks_wait_in();
+    // Calls back when all that the nodes had to report by now has been heard.
+    void hear_from_all(const Callback& then);
     void answered(const report::Census& answer);
 
 private:
@@ -35,6 +37,7 @@ private:
     Verdict& verdict_;
     Say say_;
     std::map<std::pair<task_event::Stalled::Stage, RankSet>, uint64_t> latest_rounds_;
+    std::pair<std::string, bool> last_told_; // who was missing, and whether from start-up
     unsigned warnings_of_gets_ = 0;
     std::map<uint64_t, Census> censuses_;
     uint64_t tickets_ = 0;

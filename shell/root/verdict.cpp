@@ -27,6 +27,13 @@ const char* client_of(FrontEndKind kind) {
     }
 }
 
+std::string desertion(const report::TaskExit& exit) {
+    const char* when = exit.skipped_finalize ? "without calling Finalize"
+                       : exit.finalized      ? "after Finalize"
+                                             : "before Init";
+    return fmt::format("exited with status 0 {}, while other ranks needed it", when);
+}
+
 } // namespace
 
 Verdict::Verdict(EventLoop& loop, const Plan& plan, Actions actions)
@@ -76,17 +83,15 @@ void Verdict::blame_deserter(Rank rank) {
     const auto exit = exits_.find(rank);
     if (job_is_ending_ || exit == exits_.end())
         return;
-    const char* when = exit->second.skipped_finalize ? "without calling Finalize"
-                       : exit->second.finalized      ? "after Finalize"
-                                                     : "before Init";
-    blame(rank, exit_status::failure,
-          fmt::format("exited with status 0 {}, while other ranks needed it", when));
+    blame(rank, exit_status::failure, desertion(exit->second));
     if (stuck_in_start_up_) // where nothing can wake them
         end_job();
 }
 
 void Verdict::task_ended(const report::TaskExit& exit) {
     exits_[exit.rank] = exit;
+    if (aborters_.contains(exit.rank))
+        return;
     if (exit.ended_by_jobshell) {
         if (interruption_ && exit.failed())
             record(interruption_->first, interruption_->second);
@@ -110,20 +115,8 @@ void Verdict::task_ended(const report::TaskExit& exit) {
 }
 
 void Verdict::task_event(const TaskEvent& event) {
-    const auto aborted = [&](const task_event::Aborted& abort) {
-        if (suspect_)
-            blame_deserter(*suspect_);
-        if (job_is_ending_ && !interruption_)
-            return;
-        const int status = abort.code & 0xff;
-        const bool has_message =
-            !abort.message.empty() && abort.message != "N/A"; // Open MPI's none
-        fail(status != 0 ? status : exit_status::failure,
-             fmt::format("{} aborted the job with code {}{}", rank_phrase(plan_, abort.rank),
-                         abort.code, has_message ? ": " + printable(abort.message) : ""));
-    };
     std::visit(Overloaded{
-                   aborted,
+                   [&](const task_event::Aborted& abort) { note_abort(abort); },
                    [&](const task_event::Arrived& arrival) { note_arrival(arrival); },
                    [&](const task_event::Refused& refusal) { note_refusal(refusal); },
                    [&](const task_event::Deserted& deserter) { blame_deserter(deserter.rank); },
@@ -136,6 +129,32 @@ void Verdict::task_event(const TaskEvent& event) {
                    },
                },
                event);
+}
+
+// An MPI aborts when it loses a peer, and may do so before that peer's end has been reported.
+void Verdict::note_abort(const task_event::Aborted& abort) {
+    aborters_.insert(abort.rank);
+    if (aborters_.size() > 1 || (job_is_ending_ && !interruption_))
+        return;
+    first_abort_ = abort;
+    end_job();
+    actions_.after_hearing_from_all([this] { judge_abort(); });
+}
+
+void Verdict::judge_abort() {
+    const std::optional<task_event::Aborted> abort = std::exchange(first_abort_, std::nullopt);
+    if (!abort)
+        return;
+    if (suspect_ && !aborters_.contains(*suspect_))
+        return blame(*suspect_, exit_status::failure, desertion(exits_.at(*suspect_)));
+    const int status = abort->code & 0xff;
+    const bool has_message = !abort->message.empty() && abort->message != "N/A"; // Open MPI's none
+    const std::string cause =
+        fmt::format("{} aborted the job with code {}{}", rank_phrase(plan_, abort->rank),
+                    abort->code, has_message ? ": " + printable(abort->message) : "");
+    if (status_ != 0 && plan_.keep_going)
+        actions_.say(cause);
+    record(status != 0 ? status : exit_status::failure, cause);
 }
 
 void Verdict::note_arrival(const task_event::Arrived& arrival) {
@@ -164,6 +183,7 @@ void Verdict::note_refusal(const task_event::Refused& refusal) {
 // victim.
 void Verdict::conclude() {
     suspicion_.stop();
+    judge_abort(); // if a lost node has kept it waiting
     if (interruption_ && exits_.size() < plan_.layout.size())
         record(interruption_->first, interruption_->second);
     if (!culprit_)
@@ -171,7 +191,8 @@ void Verdict::conclude() {
     const report::TaskExit& first = exits_.at(*culprit_);
     std::map<std::string, std::vector<Rank>> failures;
     for (const auto& [rank, exit] : exits_)
-        if (exit.failed() && !exit.ended_by_jobshell && rank != first.rank &&
+        if (exit.failed() && !exit.ended_by_jobshell && !aborters_.contains(rank) &&
+            rank != first.rank &&
             (plan_.keep_going || (exit.status == first.status && exit.signal == first.signal)))
             failures[outcome(exit.status, exit.signal)].push_back(rank);
     size_t lines = 0;

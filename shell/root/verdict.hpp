@@ -15,6 +15,7 @@ public:
         std::function<void(const std::string&)> say;
         Callback end_job;
         std::function<void(Rank)> abandon; // under --keep-going, in place of end_job
+        std::function<void(Callback)> after_hearing_from_all;
     };
 
     Verdict(EventLoop& loop, const Plan& plan, Actions actions);
@@ -37,6 +38,8 @@ private:
     void blame(Rank rank, int status, const std::string& deed);
     void blame_deserter(Rank rank);
     void end_job();
+    void note_abort(const task_event::Aborted& abort);
+    void judge_abort();
     void note_arrival(const task_event::Arrived& arrival);
     void note_refusal(const task_event::Refused& refusal);
 
@@ -52,6 +55,8 @@ private:
 
     std::optional<task_event::Arrived> first_arrival_;
     std::set<std::string> refused_calls_;
+    std::optional<task_event::Aborted> first_abort_; // until it is judged
+    std::set<Rank> aborters_;
     bool stuck_in_start_up_ = false;
     std::optional<Rank> suspect_; // the first to exit with 0 between Init and Finalize
     Timer suspicion_;

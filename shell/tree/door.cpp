@@ -36,7 +36,7 @@ void Door::close() {
 }
 
 Dialler::Dialler(EventLoop& loop, const Endpoint& endpoint, const std::string& secret,
-                 OnLink on_link) {
+                 const OnLink& on_link) {
     for (const std::string& address : endpoint.addresses) {
         const auto give_up = [this, address, port = endpoint.port](const std::string& why) {
             failures_.push_back(fmt::format("{} ({})", address, why));

@@ -39,7 +39,8 @@ public:
     using OnLink = std::function<void(std::shared_ptr<Link>)>;
 
     // Throws from the loop if every address fails.
-    Dialler(EventLoop& loop, const Endpoint& endpoint, const std::string& secret, OnLink on_link);
+    Dialler(EventLoop& loop, const Endpoint& endpoint, const std::string& secret,
+            const OnLink& on_link);
 
 private:
     std::vector<std::shared_ptr<Link>> attempts_;

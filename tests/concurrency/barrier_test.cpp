@@ -11,8 +11,8 @@ using Outcome = Barrier::Outcome;
 namespace {
 
 // Naps outlast the test's time limit, so a lost wake-up shows as a hang.
-Outcome await(Barrier& barrier, uint64_t round) {
-    Outcome outcome = barrier.wait_briefly(round);
+Outcome await(Barrier& barrier, uint64_t round, bool sleeps_at_once = false) {
+    Outcome outcome = sleeps_at_once ? Outcome::waiting : barrier.wait_briefly(round);
     while (outcome == Outcome::waiting)
         outcome = barrier.sleep(round, std::chrono::hours(1));
     return outcome;
@@ -26,12 +26,13 @@ void enter(Barrier& barrier, uint32_t rank, uint64_t round) {
 } // namespace
 
 TEST_CASE("a barrier holds every rank, and shows each what the others wrote", "[barrier]") {
-    const auto pace = GENERATE(Barrier::Pace::spin, Barrier::Pace::yield, Barrier::Pace::sleep);
+    const auto pace = GENERATE(Barrier::Pace::spin, Barrier::Pace::yield);
+    const bool sleeps_at_once = GENERATE(false, true);
     const uint32_t ranks = GENERATE(1, 2, 7);
     // In the second case the futex wraps halfway.
     const uint64_t earlier = GENERATE(uint64_t{0}, (uint64_t{1} << 31) - 150);
     constexpr uint64_t rounds = 300;
-    CAPTURE(pace, ranks, earlier);
+    CAPTURE(pace, sleeps_at_once, ranks, earlier);
     const SharedMemory memory = SharedMemory::create(ranks, ranks);
     memory.control().arrivals = earlier * ranks;
     memory.control().released = static_cast<uint32_t>(earlier * 2);
@@ -43,7 +44,7 @@ TEST_CASE("a barrier holds every rank, and shows each what the others wrote", "[
         for (uint64_t round = earlier + 1; round <= earlier + rounds; ++round) {
             written[rank][round % 2] = round;
             enter(barrier, rank, round);
-            CHECK_IN_THREAD(await(barrier, round) == Outcome::released);
+            CHECK_IN_THREAD(await(barrier, round, sleeps_at_once) == Outcome::released);
             for (const auto& other : written)
                 CHECK_IN_THREAD(other[round % 2] == round);
         }

@@ -20,9 +20,7 @@ Fd bound_socket(const std::string& name) {
 }
 
 Barrier::Pace pace_for(const JobInfo& job) {
-    if (job.hosts.size() > 1)
-        return Barrier::Pace::sleep;
-    return job.oversubscribed ? Barrier::Pace::yield : Barrier::Pace::spin;
+    return job.oversubscribed || job.hosts.size() > 1 ? Barrier::Pace::yield : Barrier::Pace::spin;
 }
 
 class NativeFrontEnd final : public FrontEnd {
@@ -122,6 +120,7 @@ private:
             if (connection.rank)
                 exchange_.host().report(task_event::Misbehaved{
                     *connection.rank, "sent a malformed message on its PMIx socket"});
+            return 0;
         }
         return sizeof size + size;
     }

@@ -16,11 +16,10 @@ public:
     // How a rank passes the first moments of a wait, before it sleeps.
     enum class Pace : uint8_t {
         spin,  // every rank has a CPU
-        yield, // ranks share CPUs
-        sleep, // the shell needs a CPU to hear from other nodes
+        yield, // ranks share CPUs, or the shell needs one to hear from other nodes
     };
 
-    explicit Barrier(const SharedMemory& memory, Pace pace = Pace::sleep)
+    explicit Barrier(const SharedMemory& memory, Pace pace = Pace::yield)
         : memory_(memory), control_(memory.control()), pace_(pace) {}
 
     // Whether this was the round's last arrival on this node.

@@ -30,11 +30,11 @@ Words one_client_of_each_kind(Job& job, const Words& options) {
 
 TEST_CASE("PMIx semantics hold on both front ends", "[anywhere]") {
     const std::string name = GENERATE(
-        "counted_init", "init_after_finalize", "job_keys", "rank_keys", "topology", "local_event",
-        "registered_cleanup", "plain_types", "strings_and_procs", "data_arrays", "large_values",
-        "many_keys", "scopes", "stored_internally", "optional_get", "timed_get", "uncommitted_put",
-        "late_commit", "late_second_commit", "uncollected_get", "get_from_any_rank", "get_nb",
-        "fence_nb", "fence_holds", "subset_fences", "fences_of_neighbours", "threads");
+        "counted_init", "job_keys", "rank_keys", "topology", "local_event", "registered_cleanup",
+        "plain_types", "strings_and_procs", "data_arrays", "large_values", "many_keys", "scopes",
+        "stored_internally", "optional_get", "timed_get", "uncommitted_put", "late_commit",
+        "late_second_commit", "uncollected_get", "get_from_any_rank", "get_nb", "fence_nb",
+        "fence_holds", "subset_fences", "fences_of_neighbours", "threads");
     Job job(each_pmix_front_end());
     expect_to_pass(job, name);
 }
@@ -43,7 +43,8 @@ TEST_CASE("PMIx semantics hold on both front ends", "[anywhere]") {
 TEST_CASE("the native client follows the standard where OpenPMIx does not", "[anywhere]") {
     const std::string name =
         GENERATE("forked_child", "outside_scope", "refused_puts", "refreshed_get", "get_ownership",
-                 "overlapping_fences", "subset_abort", "overwritten_keys", "finalize_with_barrier");
+                 "overlapping_fences", "subset_abort", "overwritten_keys", "init_after_finalize",
+                 "finalize_with_barrier");
     Job job(FrontEnd::native);
     expect_to_pass(job, name);
 }

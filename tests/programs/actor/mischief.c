@@ -68,6 +68,8 @@ void attach_as_another_user(void) {
         const char* socket_name = getenv("JOBSHELL_PMIX_SOCKET");
         if (socket_name)
             expect_to_be_turned_away(socket_name);
+        else // OpenPMIx is guarded by a secret that another user cannot read, so this is a guess
+            setenv("PMIX_NAMESPACE", getenv("JOBSHELL_JOB_ID"), 1);
         EXPECT(!client_init());
         _exit(0);
     }
