@@ -51,7 +51,7 @@ int run(const std::vector<std::string>& words) {
 
 } // namespace
 
-// It ends without exit handlers, since OpenPMIx's threads and a stuck writer may still be running.
+// It ends without exit handlers, since a stuck writer may still be running.
 int main(int argc, char** argv) {
     try {
         shed_native_client(argv);

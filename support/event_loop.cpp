@@ -3,7 +3,6 @@
 #include "support/error.hpp"
 
 #include <event2/event.h>
-#include <sys/eventfd.h>
 #include <sys/signalfd.h>
 
 namespace jobshell {
@@ -105,32 +104,6 @@ SignalWatch::SignalWatch(EventLoop& loop, const std::vector<int>& signals, OnSig
               deliver(static_cast<int>(info.ssi_signo), static_cast<pid_t>(info.ssi_pid));
       }) {
     watch_.start();
-}
-
-Mailbox::Mailbox(EventLoop& loop)
-    : bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")),
-      watch_(loop, bell_.get(), Watch::For::reading, [this] { run_posted(); }) {
-    watch_.start();
-}
-
-void Mailbox::post(Callback work) {
-    {
-        const std::lock_guard lock(mutex_);
-        posted_.push_back(std::move(work));
-    }
-    eventfd_write(bell_.get(), 1);
-}
-
-void Mailbox::run_posted() {
-    eventfd_t rings = 0;
-    eventfd_read(bell_.get(), &rings);
-    std::vector<Callback> batch;
-    {
-        const std::lock_guard lock(mutex_);
-        batch.swap(posted_);
-    }
-    for (const Callback& work : batch)
-        work();
 }
 
 sigset_t signal_set(const std::vector<int>& signals) {

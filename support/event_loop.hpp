@@ -7,7 +7,6 @@
 #include <exception>
 #include <functional>
 #include <memory>
-#include <mutex>
 
 struct event;
 struct event_base;
@@ -83,20 +82,6 @@ public:
 
 private:
     Fd signals_;
-    Watch watch_;
-};
-
-// Lets any thread have a function run on the loop.
-class Mailbox {
-public:
-    explicit Mailbox(EventLoop& loop);
-    void post(Callback work);
-    void run_posted();
-
-private:
-    std::mutex mutex_;
-    std::vector<Callback> posted_;
-    Fd bell_;
     Watch watch_;
 };
 

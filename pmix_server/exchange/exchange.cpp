@@ -58,6 +58,16 @@ void Exchange::task_ended(Rank rank) {
         report_if_deserted(rank, fence);
 }
 
+void Exchange::tasks_are_ending() {
+    for (const auto& [kind, offered] : front_ends_)
+        offered->tasks_are_ending();
+}
+
+void Exchange::close() {
+    for (const auto& [kind, offered] : front_ends_)
+        offered->close();
+}
+
 void Exchange::expect(const FenceId& fence) {
     FenceId& latest = expected_[fence.group];
     if (fence.round >= latest.round)

@@ -16,7 +16,6 @@ public:
     virtual void remove_at_end(const std::string& path) = 0;
 
     // It spares each rank the discovery, but is slow, so ask only once an MPI has shown itself.
-    // Any thread may.
     virtual std::string topology_xml() = 0;
 
     // The rank's client has gone without Finalize, and other ranks are about to fail of that.
@@ -41,6 +40,8 @@ public:
     TaskContact prepare_task(Rank rank);
     void drain_task(Rank rank);
     void task_ended(Rank rank);
+    void tasks_are_ending();
+    void close();
     void receive(Vertex from, PeerMessage message);
     // Someone is stuck in this fence, so a participant that ends without entering has deserted.
     void expect(const FenceId& fence);

@@ -30,6 +30,8 @@ public:
     // Handles what an ended task sent last, before the Exchange judges it.
     virtual void drain_task(Rank rank) = 0;
     virtual void task_ended(Rank /*rank*/) {}
+    virtual void tasks_are_ending() {}
+    virtual void close() {} // every task of the job has ended
 
     virtual void release_fence(const FenceStep& step) = 0;
     virtual bool has_entered(Rank rank, const FenceId& fence) const = 0;

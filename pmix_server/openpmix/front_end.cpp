@@ -1,9 +1,9 @@
 #include "pmix_server/openpmix/front_end.hpp"
 
 #include "pmix_server/openpmix/lender.hpp"
-#include "pmix_server/openpmix/upcalls.hpp"
 
 #include <netinet/in.h>
+#include <pmix_common.h>
 
 #include <algorithm>
 
@@ -21,30 +21,35 @@ bool has_loopback() {
 
 // The library serves whatever stays within the node, and calls up only for the rest: a fence once
 // all of the node's participants are in, and a Get on behalf of whichever ranks asked.
-class OpenPmixFrontEnd final : public FrontEnd, private Upcalls {
+class OpenPmixFrontEnd final : public FrontEnd {
 public:
     OpenPmixFrontEnd(Exchange& exchange, const std::string& library_path, void* topology)
-        : exchange_(exchange), route_(exchange.loop(), exchange.job(), *this),
-          server_(exchange, library_path, topology) {}
-
-    ~OpenPmixFrontEnd() override {
-        if (has_clients_)
-            server_.forget_job();
-    }
-    OpenPmixFrontEnd(const OpenPmixFrontEnd&) = delete;
-    OpenPmixFrontEnd& operator=(const OpenPmixFrontEnd&) = delete;
+        : exchange_(exchange),
+          server_(
+              exchange, library_path, topology,
+              [this](const Up& message) {
+                  std::visit([this](const auto& news) { this->hear(news); }, message);
+              },
+              [this] { crashed(); }) {}
 
     void prepare_task(Rank rank, TaskContact& contact) override {
-        contact.variables.merge(server_.variables_for(rank));
+        contact.variables["PMIX_RANK"] = std::to_string(rank);
+        contact.variables.insert(server_.variables().begin(), server_.variables().end());
     }
 
     void drain_task(Rank rank) override {
-        route_.deliver_posted();
+        server_.drain();
         if (exchange_.presence(rank) == Presence::joined && !knows_first_loss_) {
-            server_.flush_events(); // it may have failed because another was lost first
-            route_.deliver_posted();
+            server_.flush(); // it may have failed because another was lost first
             knows_first_loss_ = true;
         }
+    }
+
+    void tasks_are_ending() override { server_.send(down::Request::fall_silent); }
+
+    void close() override {
+        if (std::exchange(has_clients_, false))
+            server_.stop();
     }
 
     void task_ended(Rank rank) override { lender_.task_ended(rank); }
@@ -101,45 +106,49 @@ private:
     };
 
     template <class Key, class Call>
-    static void finish(std::map<Key, Pending<Call>>& calls, const Key& key, pmix_status_t status,
-                       std::string data = {}) {
+    void finish(std::map<Key, Pending<Call>>& calls, const Key& key, pmix_status_t status,
+                std::string data = {}) {
         if (const auto pending = calls.extract(key))
-            pending.mapped().call.complete(status, std::move(data));
+            server_.send(down::Complete{pending.mapped().call.completion, status, std::move(data)});
     }
 
     template <class Key, class Call>
     void begin(std::map<Key, Pending<Call>>& calls, const Key& key, const Call& call) {
-        calls[key] = {call, deadline(exchange_.loop(), call.timeout,
-                                     [&calls, key] { finish(calls, key, PMIX_ERR_TIMEOUT); })};
+        calls[key] = {call, deadline(exchange_.loop(), call.timeout, [this, &calls, key] {
+                          finish(calls, key, PMIX_ERR_TIMEOUT);
+                      })};
     }
 
-    void before_first_client() override { server_.share_topology(exchange_.host().topology_xml()); }
-
-    void connected(Rank rank) override {
-        has_clients_ = true;
-        exchange_.join(rank, FrontEndKind::openpmix);
-    }
-
-    void finalized(Rank rank) override { exchange_.finalize(rank); }
-
-    void lost(Rank rank) override {
-        if (!std::exchange(knows_first_loss_, true))
+    // The death of its clients is what makes it crash, so they are reported first.
+    void crashed() {
+        if (!has_clients_)
+            return;
+        for (const Rank rank : exchange_.local_ranks())
             exchange_.host().client_lost(rank);
+        throw Error("the OpenPMIx server has crashed");
     }
 
-    void aborted(Rank rank, int code, const std::string& message) override {
-        exchange_.host().report(task_event::Aborted{rank, code, message});
+    void hear(const up::Client& client) {
+        has_clients_ = true;
+        if (client.has == up::Client::Has::connected)
+            exchange_.join(client.rank, FrontEndKind::openpmix);
+        else if (client.has == up::Client::Has::finalized)
+            exchange_.finalize(client.rank);
+        else if (!std::exchange(knows_first_loss_, true))
+            exchange_.host().client_lost(client.rank);
     }
 
-    void refused(Rank rank, const char* call) override {
-        exchange_.host().report(task_event::Refused{rank, call});
-    }
+    void hear(const TaskEvent& event) { exchange_.host().report(event); }
+    void hear(up::Data answer) { lender_.take_data(answer.number, std::move(answer.data)); }
+    static void hear(const up::Failed& failure) { throw Error(failure.message); }
+    static void hear(const up::Started& /*is for the ServerProcess*/) {}
+    static void hear(const up::Flushed& /*likewise*/) {}
 
     // The library stops counting a client that it has lost. Such a fence is held, so that it
     // cannot seem to have passed, and the stall then names the rank.
-    void fence(const FenceCall& call) override {
+    void hear(const up::Fence& call) {
         const FenceId id{FrontEndKind::openpmix, call.group, ++rounds_[call.group]};
-        FenceCall kept{call.group, "", call.lost_a_client, call.timeout, call.complete};
+        up::Fence kept{call.group, "", call.lost_a_client, call.timeout, call.completion};
         for (const Rank rank : exchange_.local_ranks())
             kept.lost_a_client |= exchange_.has_ended(rank) && call.group.contains(rank);
         begin(fences_, id, kept);
@@ -150,7 +159,7 @@ private:
             exchange_.enter_fence({id, call.data});
     }
 
-    void get(const GetCall& call) override {
+    void hear(const up::Get& call) {
         begin(gets_, ++tickets_, call);
         exchange_.fetch({.front_end = FrontEndKind::openpmix,
                          .ticket = tickets_,
@@ -162,13 +171,12 @@ private:
 
     Exchange& exchange_;
     std::map<RankSet, uint64_t> rounds_;
-    std::map<FenceId, Pending<FenceCall>> fences_;
-    std::map<uint64_t, Pending<GetCall>> gets_;
+    std::map<FenceId, Pending<up::Fence>> fences_;
+    std::map<uint64_t, Pending<up::Get>> gets_;
     uint64_t tickets_ = 0;
     bool has_clients_ = false;
     bool knows_first_loss_ = false;
-    UpcallRoute route_;
-    Server server_;
+    ServerProcess server_;
     Lender lender_{exchange_, server_};
 };
 

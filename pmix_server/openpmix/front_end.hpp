@@ -10,7 +10,7 @@ public:
     NoLoopback() : Error("OpenPMIx needs the loopback interface, which is down") {}
 };
 
-// Embeds the OpenPMIx server, for tasks that bring their own client. It borrows the topology.
+// Runs an OpenPMIx server, for tasks that bring their own client.
 std::unique_ptr<FrontEnd> make_front_end(Exchange& exchange, const std::string& library_path,
                                          void* hwloc_topology);
 

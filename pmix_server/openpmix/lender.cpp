@@ -26,8 +26,7 @@ void Lender::task_ended(Rank rank) {
 }
 
 void Lender::ask_library(uint64_t number) {
-    server_.request_data(loans_.at(number).request.owner,
-                         std::bind_front(&Lender::take_data, this, number));
+    server_.send(down::RequestData{number, loans_.at(number).request.owner});
 }
 
 void Lender::take_data(uint64_t number, std::optional<std::string> data) {

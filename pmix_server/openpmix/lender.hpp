@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pmix_server/openpmix/server.hpp"
+#include "pmix_server/openpmix/server_process.hpp"
 
 namespace jobshell::openpmix {
 
@@ -8,9 +8,10 @@ namespace jobshell::openpmix {
 // first commit, for ever if need be, and does not tell of later ones.
 class Lender {
 public:
-    Lender(Exchange& exchange, const Server& server) : exchange_(exchange), server_(server) {}
+    Lender(Exchange& exchange, ServerProcess& server) : exchange_(exchange), server_(server) {}
 
     void serve(const Fetch& request);
+    void take_data(uint64_t number, std::optional<std::string> data);
     void task_ended(Rank rank);
 
 private:
@@ -22,11 +23,10 @@ private:
     };
 
     void ask_library(uint64_t number);
-    void take_data(uint64_t number, std::optional<std::string> data);
     void limit_silence(uint64_t number);
 
     Exchange& exchange_;
-    const Server& server_;
+    ServerProcess& server_;
     std::map<uint64_t, Loan> loans_;
     uint64_t next_number_ = 0;
 };

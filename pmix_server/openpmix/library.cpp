@@ -3,27 +3,16 @@
 #include "support/error.hpp"
 
 #include <dlfcn.h>
-#include <sys/mman.h>
 
 namespace jobshell::openpmix {
 
-namespace {
-
-// The library crashes when it runs out of memory, so see first that it has room for its threads.
-void* open_with_room(const std::string& path) {
-    constexpr size_t room = size_t{48} << 20;
-    void* probe = mmap(nullptr, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (probe == MAP_FAILED)
-        throw system_error("cannot load OpenPMIx");
-    munmap(probe, room);
-    return dlopen(path.c_str(), RTLD_LAZY | RTLD_GLOBAL); // its components need its symbols
-}
-
-} // namespace
-
-Library::Library(const std::string& path) : handle_(open_with_room(path)) {
-    if (handle_ == nullptr)
-        throw Error(std::string("cannot load OpenPMIx: ") + dlerror());
+// Global, since its components need its symbols.
+Library::Library(const std::string& path) : handle_(dlopen(path.c_str(), RTLD_LAZY | RTLD_GLOBAL)) {
+    if (handle_ != nullptr)
+        return;
+    const std::string why = dlerror();
+    throw why.find(" map ") != std::string::npos ? system_error("cannot load OpenPMIx", ENOMEM)
+                                                 : Error("cannot load OpenPMIx: " + why);
 }
 
 void* Library::symbol(const char* name) const {

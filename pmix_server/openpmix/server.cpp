@@ -11,7 +11,6 @@ namespace jobshell::openpmix {
 namespace {
 
 using Owned = std::unique_ptr<char, void (*)(void*)>;
-using OnData = std::function<void(std::optional<std::string>)>;
 
 // A rank's keys take 6 kB. In a larger job, those of other nodes get only what the maps imply.
 constexpr uint32_t most_ranks_fully_described = 8192;
@@ -49,11 +48,11 @@ std::string ranks_by_node(const JobInfo& job) {
 
 } // namespace
 
-Server::Server(Exchange& exchange, const std::string& library_path, void* hwloc_topology)
-    : job_(exchange.job()), library_((configure_through_environment(), library_path)) {
+Server::Server(const JobInfo& job, const std::string& library_path, void* hwloc_topology)
+    : job_(job), library_((configure_through_environment(), library_path)) {
     start(hwloc_topology);
     register_job();
-    register_clients(exchange.local_ranks());
+    register_clients(job.layout.ranks_on(job.node));
 }
 
 void Server::start(void* hwloc_topology) const {
@@ -67,13 +66,12 @@ void Server::start(void* hwloc_topology) const {
     settings.add(PMIX_SERVER_TMPDIR, job_.tmp_dir);
     settings.add(PMIX_SYSTEM_TMPDIR, job_.tmp_dir);
     settings.add_borrowed(PMIX_TOPOLOGY2, {PMIX_TOPO, {.topo = &topology}});
-    OPENPMIX_CALL(library_, PMIx_server_init, UpcallRoute::module(), settings.data(),
-                  settings.size());
+    OPENPMIX_CALL(library_, PMIx_server_init, server_module(), settings.data(), settings.size());
 
     static pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
     const auto add_handler = OPENPMIX_FUNCTION(library_, PMIx_Register_event_handler);
     const pmix_hdlr_reg_cbfunc_t without_waiting = [](auto...) {};
-    add_handler(&lost, 1, nullptr, 0, UpcallRoute::lost_client_handler(), without_waiting, nullptr);
+    add_handler(&lost, 1, nullptr, 0, lost_client_handler(), without_waiting, nullptr);
 }
 
 void Server::register_job() const {
@@ -136,16 +134,16 @@ Environment Server::variables_for(Rank rank) const {
     return variables;
 }
 
-void Server::request_data(Rank owner, OnData on_data) const {
+void Server::request_data(down::RequestData request) const {
     const auto forward = [](pmix_status_t status, char* data, size_t size, void* context) {
-        const std::unique_ptr<OnData> receiver(static_cast<OnData*>(context));
-        UpcallRoute::post(std::bind_front(
-            *receiver,
-            status == PMIX_SUCCESS ? std::optional(std::string(data, data + size)) : std::nullopt));
+        up::Data answer{*std::unique_ptr<uint64_t>(static_cast<uint64_t*>(context))};
+        if (status == PMIX_SUCCESS)
+            answer.data.emplace(data, data + size);
+        route().send(answer);
     };
-    const pmix_proc_t proc = make_proc(job_.name_space, owner);
+    const pmix_proc_t proc = make_proc(job_.name_space, request.owner);
     OPENPMIX_CALL(library_, PMIx_server_dmodex_request, &proc, forward,
-                  new OnData(std::move(on_data)));
+                  new uint64_t(request.number));
 }
 
 void Server::forget_job() const {

@@ -1,22 +1,22 @@
 #pragma once
 
-#include "pmix_server/exchange/exchange.hpp"
+#include "pmix_server/exchange/job_info.hpp"
 #include "pmix_server/openpmix/library.hpp"
+#include "pmix_server/openpmix/messages.hpp"
 
 namespace jobshell::openpmix {
 
-// The embedded OpenPMIx server, with this node's part of the job registered in it.
+// The OpenPMIx server, with this node's part of the job registered in it.
 class Server {
 public:
-    Server(Exchange& exchange, const std::string& library_path, void* hwloc_topology);
+    Server(const JobInfo& job, const std::string& library_path, void* hwloc_topology);
 
     Environment variables_for(Rank rank) const;
 
     // For the library's thread, while the first client connects.
     void share_topology(const std::string& xml) const;
 
-    // Calls back on the loop with what a local rank has committed, whenever it has.
-    void request_data(Rank owner, std::function<void(std::optional<std::string>)> on_data) const;
+    void request_data(down::RequestData request) const;
 
     // Has the library remove the files that its clients registered.
     void forget_job() const;

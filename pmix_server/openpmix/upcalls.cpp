@@ -2,53 +2,42 @@
 
 #include "pmix_server/exchange/directives.hpp"
 #include "pmix_server/exchange/reserved_keys.hpp"
+#include "support/error.hpp"
 
 #include <array>
+#include <bit>
+#include <memory>
+#include <utility>
 
 namespace jobshell::openpmix {
 namespace {
 
-// The library's thread runs until the process ends, so this is never destroyed.
-struct Route {
-    std::mutex mutex;
-    Mailbox* mailbox = nullptr;
-    Upcalls* target = nullptr;
-    JobInfo job;
-    bool has_had_client = false;
-};
+using Has = up::Client::Has;
 
-Route& route() {
-    static auto* const only = new Route;
-    return *only;
-}
-
-template <class Method, class... Arguments>
-void deliver(Method method, Arguments... arguments) {
-    UpcallRoute::post([=] { (route().target->*method)(arguments...); });
+Completion completion_of(pmix_modex_cbfunc_t callback, void* context) {
+    return {reinterpret_cast<uintptr_t>(callback), reinterpret_cast<uintptr_t>(context)};
 }
 
 std::optional<RankSet> group_of(const pmix_proc_t* procs, size_t count) {
-    return ranks_named(procs, count, route().job.name_space, route().job.size());
+    return ranks_named(procs, count, route().job->name_space, route().job->size());
 }
 
 pmix_status_t on_connect(const pmix_proc_t* proc, void* /*client*/, pmix_op_cbfunc_t /*done*/,
                          void* /*context*/) {
     try {
-        const std::lock_guard lock(route().mutex);
-        if (route().mailbox != nullptr && !std::exchange(route().has_had_client, true))
-            route().target->before_first_client();
-    } catch (const std::exception&) {
-        UpcallRoute::post(
-            [failure = std::current_exception()] { std::rethrow_exception(failure); });
+        if (route().before_first_client)
+            std::exchange(route().before_first_client, {})();
+    } catch (const std::exception& exception) {
+        route().send(up::Failed{as_error(exception).what()});
     }
-    make_process_dir(route().job, proc->rank); // now, as the client goes on at once
-    deliver(&Upcalls::connected, proc->rank);
+    make_process_dir(*route().job, proc->rank); // now, as the client goes on at once
+    route().send(up::Client{proc->rank, Has::connected});
     return PMIX_OPERATION_SUCCEEDED;
 }
 
 pmix_status_t on_finalize(const pmix_proc_t* proc, void* /*client*/, pmix_op_cbfunc_t /*done*/,
                           void* /*context*/) {
-    deliver(&Upcalls::finalized, proc->rank);
+    route().send(up::Client{proc->rank, Has::finalized});
     return PMIX_OPERATION_SUCCEEDED;
 }
 
@@ -56,7 +45,7 @@ pmix_status_t on_finalize(const pmix_proc_t* proc, void* /*client*/, pmix_op_cbf
 pmix_status_t on_abort(const pmix_proc_t* proc, void* /*client*/, int code, const char* message,
                        pmix_proc_t* /*procs*/, size_t /*count*/, pmix_op_cbfunc_t /*done*/,
                        void* /*context*/) {
-    deliver(&Upcalls::aborted, proc->rank, code, std::string(message != nullptr ? message : ""));
+    route().send(task_event::Aborted{proc->rank, code, message != nullptr ? message : ""});
     return PMIX_SUCCESS;
 }
 
@@ -68,12 +57,9 @@ pmix_status_t on_fence(const pmix_proc_t* procs, size_t count, const pmix_info_t
         return PMIX_ERR_BAD_PARAM;
     const std::unique_ptr<char, void (*)(void*)> owned(data, free);
     const Directives directives(info, info_count);
-    deliver(&Upcalls::fence,
-            FenceCall{*group,
-                      std::string(data, data + size),
-                      directives.number(PMIX_LOCAL_COLLECTIVE_STATUS).value_or(0) != 0,
-                      directives.timeout(),
-                      {done, context}});
+    route().send(up::Fence{*group, std::string(data, data + size),
+                           directives.number(PMIX_LOCAL_COLLECTIVE_STATUS).value_or(0) != 0,
+                           directives.timeout(), completion_of(done, context)});
     return PMIX_SUCCESS;
 }
 
@@ -82,16 +68,14 @@ pmix_status_t on_get(const pmix_proc_t* owner, const pmix_info_t* info, size_t i
     if (owner->rank == PMIX_RANK_WILDCARD || !group_of(owner, 1))
         return PMIX_ERR_NOT_FOUND;
     const Directives directives(info, info_count);
-    deliver(&Upcalls::get, GetCall{owner->rank,
-                                   directives.text(PMIX_REQUIRED_KEY).value_or(""),
-                                   directives.timeout(),
-                                   {done, context}});
+    route().send(up::Get{owner->rank, directives.text(PMIX_REQUIRED_KEY).value_or(""),
+                         directives.timeout(), completion_of(done, context)});
     return PMIX_SUCCESS;
 }
 
 pmix_status_t refuse(const pmix_proc_t* proc, const char* call) {
-    if (proc != nullptr && proc->rank < route().job.size())
-        deliver(&Upcalls::refused, proc->rank, call);
+    if (proc != nullptr && proc->rank < route().job->size())
+        route().send(task_event::Refused{proc->rank, call});
     return PMIX_ERR_NOT_SUPPORTED;
 }
 
@@ -104,41 +88,32 @@ void on_tool(pmix_info_t* /*info*/, size_t /*count*/, pmix_tool_connection_cbfun
 
 } // namespace
 
-void Completion::operator()(pmix_status_t status, std::string data) const {
-    auto* kept = new std::string(std::move(data));
-    callback(
-        status, kept->empty() ? nullptr : kept->data(), kept->size(), context,
-        [](void* text) { delete static_cast<std::string*>(text); }, kept);
+UpcallRoute& route() {
+    static UpcallRoute only;
+    return only;
 }
 
-UpcallRoute::UpcallRoute(EventLoop& loop, const JobInfo& job, Upcalls& target) : mailbox_(loop) {
-    route().mailbox = &mailbox_;
-    route().target = &target;
-    route().job = job;
+void complete(down::Complete result) {
+    auto* kept = new std::string(std::move(result.data));
+    const pmix_release_cbfunc_t release = [](void* text) {
+        delete static_cast<std::string*>(text);
+    };
+    std::bit_cast<pmix_modex_cbfunc_t>(result.completion.callback)(
+        result.status, kept->empty() ? nullptr : kept->data(), kept->size(),
+        std::bit_cast<void*>(result.completion.context), release, kept);
 }
 
-UpcallRoute::~UpcallRoute() {
-    const std::lock_guard lock(route().mutex);
-    route().mailbox = nullptr;
-}
-
-void UpcallRoute::post(Callback work) {
-    const std::lock_guard lock(route().mutex);
-    if (route().mailbox != nullptr)
-        route().mailbox->post(std::move(work));
-}
-
-pmix_notification_fn_t UpcallRoute::lost_client_handler() {
+pmix_notification_fn_t lost_client_handler() {
     return [](size_t /*handler*/, pmix_status_t /*status*/, const pmix_proc_t* source,
               pmix_info_t* /*info*/, size_t /*count*/, pmix_info_t* /*results*/,
               size_t /*result_count*/, pmix_event_notification_cbfunc_fn_t done, void* context) {
         if (source != nullptr && source->rank != PMIX_RANK_WILDCARD && group_of(source, 1))
-            deliver(&Upcalls::lost, source->rank);
+            route().send(up::Client{source->rank, Has::been_lost});
         done(PMIX_EVENT_ACTION_COMPLETE, nullptr, 0, nullptr, nullptr, context);
     };
 }
 
-pmix_server_module_t* UpcallRoute::module() {
+pmix_server_module_t* server_module() {
     using Proc = const pmix_proc_t*;
     // A newer library copies more pointers than these headers know of.
     static struct {

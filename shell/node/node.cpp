@@ -79,7 +79,7 @@ std::string Node::topology_xml() {
 
 // A dying process closes its sockets first, so those that fail of that could be reaped before it.
 void Node::client_lost(Rank rank) {
-    if (const auto task = running_.find(rank); task != running_.end() && !ending_)
+    if (const auto task = running_.find(rank); task != running_.end())
         shell_.children.reap_if_dying(task->second.pid);
 }
 
@@ -192,6 +192,7 @@ void Node::end_tasks(int signal) {
         next = running_.upper_bound(rank);
     }
     ending_ = true;
+    exchange_.tasks_are_ending();
     if (plan_.front_ends.pmi)
         for (const auto& [rank, task] : running_)
             if (exchange_.presence(rank) == Exchange::Presence::joined)
@@ -225,6 +226,7 @@ void Node::finish() {
         shell_.guardian.remove_files();
         shell_.tree.report(report::Stage::done);
     };
+    exchange_.close();
     output_.finish([this] { shell_.children.end_orphans(); }, clean_up);
 }
 

@@ -6,7 +6,6 @@
 #include "support/event_loop.hpp"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <sys/prctl.h>
 
 #include <cstring>
@@ -60,7 +59,6 @@ void prepare_own_process() {
     const rlimit highest{callers_file_limit().rlim_max, callers_file_limit().rlim_max};
     setrlimit(RLIMIT_NOFILE, &highest);
     shorten_time_slice();
-    mallopt(M_ARENA_MAX, 1); // each further one would take 64 MB of a limited address space
     prctl(PR_SET_CHILD_SUBREAPER, 1); // what tasks leave running becomes ours to end
 }
 

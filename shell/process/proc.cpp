@@ -25,8 +25,10 @@ bool is_dying(pid_t pid) {
          std::filesystem::directory_iterator("/proc/" + std::to_string(pid) + "/task", ignored)) {
         const std::string stat = file(pid, "task/" + thread.path().filename().string() + "/stat");
         const std::vector<std::string> fields = split(stat.substr(stat.rfind(')') + 1), ' ');
-        if (fields.size() > flags_field &&
-            (parse_unsigned(fields[flags_field]).value_or(0) & exiting_flag) == 0)
+        const bool is_exiting =
+            fields.size() > flags_field &&
+            (parse_unsigned(fields[flags_field]).value_or(0) & exiting_flag) != 0;
+        if (!is_exiting && access(thread.path().c_str(), F_OK) == 0)
             return false;
     }
     return !ignored;

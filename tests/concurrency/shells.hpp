@@ -1,5 +1,6 @@
 #pragma once
 
+#include "mailbox.hpp"
 #include "pmix_server/exchange/exchange.hpp"
 #include "pmix_server/native/client/attachment.hpp"
 

@@ -19,6 +19,20 @@ TEST_CASE("the first failure gives the status and alone is named", "[anywhere]")
     CHECK_THAT(own_words(result.err), !Contains("SIGTERM") && !Contains("status 99"));
 }
 
+TEST_CASE("the status survives an OpenPMIx server that crashes as the job is ended", "[anywhere]") {
+    Job job(FrontEnd::openpmix);
+    Process shell = job.start(
+        job.acting(2, "block init fence 1:exit=5 ready catch await=go", {"-o", "kill-timeout=1h"}));
+    shell.wait_for_out("caught");
+    for (const pid_t pid : job.processes())
+        if (proc_status(pid, "Name") == "js-openpmix")
+            kill(pid, SIGSEGV);
+    job.write("go", "");
+    const Result result = shell.wait();
+    CHECK(result.status == 5);
+    CHECK(lines(own_words(result.err)).size() == 1);
+}
+
 TEST_CASE("a rank that jobshell ended never gives the status", "[anywhere]") {
     Job job(each_front_end());
     CHECK(job.act(4, "block init fence 3:exit=2 catch exit=9").status == 2);
