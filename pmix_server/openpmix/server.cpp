@@ -20,7 +20,8 @@ void configure_through_environment() {
     for (const auto& [name, value] : own_environment())
         if (name.starts_with("PMIX_"))
             unsetenv(name.c_str());
-    setenv("PMIX_MCA_gds", "hash", 1); // the only store that every client generation can use
+    setenv("PMIX_MCA_gds", "hash", 1);    // the only store that every client generation can use
+    setenv("PMIX_MCA_psec", "native", 1); // a client that lacks munge complains if it is offered
     setenv("PMIX_MCA_pmix_event_caching_window", "0", 1); // tell of a lost client at once
 }
 

@@ -79,21 +79,30 @@ std::variant<JoinedAsRoot, Invitation> meet_other_shells(const Environment& envi
     const std::string host = own_host_name(environment);
     std::optional<Doorway> doorway;
     std::string own = host;
-    if (*rank == "0") {
-        const Invitation& invitation =
-            doorway.emplace(options.iface, options.connect_timeout).invitation;
-        own += separator + invitation.root.text() + separator + invitation.secret;
+    std::exception_ptr failure; // is held back, or the others would wait for the root
+    try {
+        if (*rank == "0") {
+            const Invitation& invitation =
+                doorway.emplace(options.iface, options.connect_timeout).invitation;
+            own += separator + invitation.root.text() + separator + invitation.secret;
+        }
+    } catch (const Error&) {
+        failure = std::current_exception();
     }
 
     const Outcome outcome = in_child_process(options.connect_timeout, [&] {
         return exchange_texts(environment, doorway.has_value(), own);
     });
+    if (failure)
+        std::rethrow_exception(failure);
     if (const auto* why = std::get_if<std::string>(&outcome))
         throw Error("--join cannot use the outer launcher: " + *why);
     const auto& texts = std::get<Texts>(outcome);
     if (doorway)
         return JoinedAsRoot{std::move(*doorway), hosts_in(texts)};
     const std::vector<std::string> parts = split(texts.at(0), separator);
+    if (parts.size() != 3)
+        throw Error("the jobshell on " + printable(texts[0]) + " could not start the job");
     return Invitation{Endpoint::parse(parts.at(1)), parts.at(2), host, options.connect_timeout};
 }
 

@@ -15,6 +15,7 @@ namespace {
 
 using Time = report::TaskExit::Time;
 
+constexpr Duration group_check_period{10};
 constexpr size_t largest_trace = 256 << 20;
 
 Time to_time(const timeval& time) {
@@ -39,7 +40,8 @@ Node::Node(ShellParts& shell)
              [this](report::InputTaken taken) { shell_.tree.report(taken); }),
       output_(shell.loop, plan_, setup_.ranks(),
               [this](const Report& output) { shell_.tree.report(output); }),
-      starter_(shell.loop, [this] { start_next_task(); }) {
+      starter_(shell.loop, [this] { start_next_task(); }),
+      next_idle_check_(shell.loop, [this] { report_if_idle(); }) {
     if (!setup_.ranks().empty())
         offer_front_ends();
 }
@@ -173,9 +175,16 @@ void Node::task_ended(Rank rank, int wait_status, const rusage& usage) {
     report_if_idle();
 }
 
+// A wrapper script dies of a signal at once, while the program under it may be writing its
+// checkpoint. So a task that is being ended lasts as long as its process group.
 void Node::report_if_idle() {
     const bool more_to_start = !ending_ && started_ < setup_.ranks().size();
-    if (running_.empty() && !more_to_start && !std::exchange(idle_, true))
+    if (!running_.empty() || more_to_start)
+        return;
+    std::erase_if(signalled_groups_, [](pid_t group) { return kill(-group, 0) != 0; });
+    if (!signalled_groups_.empty())
+        next_idle_check_.start(group_check_period);
+    else if (!std::exchange(idle_, true))
         shell_.tree.report(report::Stage::idle);
 }
 
@@ -191,7 +200,11 @@ void Node::end_tasks(int signal) {
         shell_.children.reap_if_dying(task.pid);
         next = running_.upper_bound(rank);
     }
-    ending_ = true;
+    if (!std::exchange(ending_, true))
+        for (const auto& [rank, task] : running_)
+            signalled_groups_.push_back(task.pid);
+    if (signal == SIGKILL) // what is left of them goes with the orphans
+        signalled_groups_.clear();
     exchange_.tasks_are_ending();
     if (plan_.front_ends.pmi)
         for (const auto& [rank, task] : running_)

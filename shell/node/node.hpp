@@ -48,10 +48,12 @@ private:
     TaskInput input_;
     TaskOutput output_;
     std::map<Rank, Task> running_;
+    std::vector<pid_t> signalled_groups_; // that may still have a process
     uint32_t started_ = 0;
     bool ending_ = false;
     bool idle_ = false;
     Timer starter_;
+    Timer next_idle_check_;
 };
 
 } // namespace jobshell

@@ -88,6 +88,7 @@ private:
     void take_briefing(std::string_view message) {
         patience_.stop();
         briefing_ = wire::decode<Briefing>(message);
+        umask(briefing_.umask);
         ShellParts& shell = shell_.emplace(
             loop_, briefing_, self_, inherited_on_node(briefing_.plan.inherited, own_environment()),
             0, tree_handlers());
@@ -128,13 +129,10 @@ private:
             door_->close();
     }
 
-    // Whoever signals every shell of a job reaches the root too, so only an ending is passed on.
     void on_signal(int number) {
-        if (!ends_a_job(number))
-            return;
         if (shell_)
             shell_->tree.report(report::Signalled{number});
-        else
+        else if (ends_a_job(number))
             leave(exit_status::signal_base + number);
     }
 

@@ -13,7 +13,7 @@ OutputFiles::OutputFiles(const Plan& plan, const std::vector<Rank>& ranks) {
     for (const Channel channel : {Channel::out, Channel::err}) {
         const std::string& pattern =
             channel == Channel::out ? plan.stdio.output_template : plan.stdio.error_template;
-        if (pattern.empty())
+        if (pattern.empty() || pattern == "/dev/stdout" || pattern == "/dev/stderr") // the root's
             continue;
         for (const Rank rank : ranks)
             targets_[{rank, channel}] =

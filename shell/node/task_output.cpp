@@ -10,6 +10,9 @@ using namespace std::chrono_literals;
 constexpr size_t block_size = 65536;
 constexpr size_t longest_whole_line = 2 * block_size;
 constexpr Duration unfinished_line_shows_after = 500ms;
+// A line that stdio cut when its buffer was full is no prompt, and its rest comes with the next
+// one.
+constexpr size_t stdio_buffer_size = 4096;
 constexpr Duration grace_period = 250ms;
 constexpr size_t most_read_in_grace = 1 << 20; // more than a filter can hold back
 
@@ -88,6 +91,8 @@ void TaskOutput::take(Source& source, std::string_view bytes) {
     source.unfinished_line += bytes.substr(whole);
     if (source.unfinished_line.size() > longest_whole_line)
         pass_on(source);
+    else if (bytes.size() % stdio_buffer_size == 0)
+        source.line_overdue.stop();
     else if (!source.unfinished_line.empty() && !source.line_overdue.active())
         source.line_overdue.start(unfinished_line_shows_after);
 }

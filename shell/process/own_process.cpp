@@ -81,6 +81,19 @@ std::string signal_name(int signal) {
     return name != nullptr ? std::string("SIG") + name : "signal " + std::to_string(signal);
 }
 
+void stop_own_process() {
+    const sigset_t stop = signal_set({SIGTSTP});
+    pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
+    std::ignore = raise(SIGTSTP);
+    pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+}
+
+mode_t own_umask() {
+    const mode_t mask = umask(0);
+    umask(mask);
+    return mask;
+}
+
 const rlimit& callers_file_limit() {
     static const rlimit limit = [] {
         rlimit current{};

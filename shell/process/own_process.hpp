@@ -3,6 +3,7 @@
 // The state of the shell's own process.
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <string>
 #include <vector>
@@ -23,6 +24,11 @@ void prepare_own_process();
 const std::vector<int>& forwarded_signals();
 bool ends_a_job(int signal);
 std::string signal_name(int signal);
+
+// Returns when the process is continued, or at once if nothing could continue it.
+void stop_own_process();
+
+mode_t own_umask();
 
 // The limit on open files before the shell raised its own.
 const rlimit& callers_file_limit();

@@ -21,7 +21,7 @@ Console::Sink::Sink(Console& console, EventLoop& loop, int fd, bool labels)
       writer(loop, fd, [&console, this] { console.settle(*this); }) {}
 
 Console::Console(EventLoop& loop, const Plan& plan, Tree& tree, OnLoss on_loss)
-    : tree_(tree), on_loss_(std::move(on_loss)),
+    : stdio_(plan.stdio), tree_(tree), on_loss_(std::move(on_loss)),
       smallest_repayment_(output_window(plan.hosts.size()) / 4),
       patience_timer_(loop, [this] { look_for_stuck_readers(); }) {
     sinks_.emplace_back(*this, loop, STDOUT_FILENO, plan.stdio.label);
@@ -30,7 +30,10 @@ Console::Console(EventLoop& loop, const Plan& plan, Tree& tree, OnLoss on_loss)
 }
 
 void Console::write(Vertex origin, const report::Output& output) {
-    Sink& sink = output.channel == Channel::out ? sinks_.front() : sinks_.back();
+    const bool is_for_stdout = output.channel == Channel::out
+                                   ? stdio_.output_template != "/dev/stderr"
+                                   : stdio_.error_template == "/dev/stdout";
+    Sink& sink = is_for_stdout ? sinks_.front() : sinks_.back();
     const order::Credit credit{output.channel, output.bytes.size()};
     if (sink.given_up)
         return repay(origin, credit);

@@ -46,6 +46,7 @@ private:
     void give_up(Sink& sink, const std::string& why);
     void look_for_stuck_readers();
 
+    const Stdio& stdio_;
     Tree& tree_;
     OnLoss on_loss_;
     uint64_t smallest_repayment_;

@@ -5,6 +5,7 @@
 #include "shell/root/console.hpp"
 #include "shell/root/input_relay.hpp"
 #include "shell/root/result_files.hpp"
+#include "shell/root/signal_echoes.hpp"
 #include "shell/root/stall_inquiry.hpp"
 #include "shell/root/starters.hpp"
 #include "shell/root/wording.hpp"
@@ -14,6 +15,8 @@
 
 namespace jobshell {
 namespace {
+
+constexpr Duration time_to_die{3000};
 
 std::vector<int> watched_signals() {
     std::vector<int> signals = forwarded_signals();
@@ -31,19 +34,11 @@ void pass_on_callers_limits(Plan& plan) {
     }
 }
 
-// Returns when the process is continued, or at once if nothing could continue it.
-void stop_own_process() {
-    const sigset_t stop = signal_set({SIGTSTP});
-    pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
-    std::ignore = raise(SIGTSTP);
-    pthread_sigmask(SIG_BLOCK, &stop, nullptr);
-}
-
 // Leads a job through its phases. Each ends when every shell has reported the matching stage.
 class Root {
 public:
     explicit Root(Plan plan)
-        : briefing_{std::move(plan), "jobshell-" + random_hex(24)}, files_(plan_),
+        : briefing_{std::move(plan), "jobshell-" + random_hex(24), own_umask()}, files_(plan_),
           shell_(loop_, briefing_, 0, plan_.inherited, shape_.size(),
                  {.on_order = [this](const Order& order) { obey(order); },
                   .on_peer_message =
@@ -60,13 +55,12 @@ public:
                     [this](Rank rank) { tree_.order(order::Abandon{RankSet::range(rank, 1)}); },
                     [this](const Callback& then) { stalls_.hear_from_all(then); }}),
           stalls_(plan_, shape_.size(), tree_, verdict_, say()),
-          signals_(loop_, watched_signals(), [this](int number, pid_t) { on_signal(number); }),
+          signals_(loop_, watched_signals(),
+                   [this](int number, pid_t sender) { on_signal(number, sender); }),
           connect_limit_(loop_, [this] { give_up_gathering(); }),
           time_limit_(loop_, [this] { run_out_of_time(); }),
-          kill_limit_(loop_,
-                      [this] {
-                          tree_.order(order::Signal{SIGKILL, true});
-                      }),
+          kill_limit_(loop_, [this] { kill_tasks(); }),
+          last_hope_(loop_, [this] { give_up_on_silent_nodes(); }),
           next_phase_(loop_, [this] { advance(); }) {}
 
     int run(std::optional<Doorway> doorway) {
@@ -163,6 +157,7 @@ private:
         phase_ = Phase::closing;
         connect_limit_.stop();
         time_limit_.stop();
+        stalls_.conclude();
         verdict_.conclude();
         console_.when_flushed([this] {
             try {
@@ -205,21 +200,54 @@ private:
                                                    duration_text(plan_.timeouts.job.value()));
     }
 
-    void on_signal(int number) {
+    void kill_tasks() {
+        tree_.order(order::Signal{SIGKILL, true});
+        if (!last_hope_.active())
+            last_hope_.start(time_to_die);
+    }
+
+    void give_up_on_silent_nodes() {
+        std::vector<std::string> hosts;
+        for (const Vertex vertex : std::set(awaited_)) {
+            if (phase_ == Phase::running && vertex != 0 && !lost_.contains(vertex)) {
+                hosts.push_back(host_of(vertex));
+                lose_subtree(vertex);
+            }
+        }
+        if (!hosts.empty())
+            fail_and_tell(exit_status::own_error,
+                          "no word from " + host_phrase(hosts) + " that its tasks were killed");
+    }
+
+    void lose_subtree(Vertex top) {
+        const TreeShape::Subtree subtree = shape_.position_of(top).subtree;
+        for (Vertex vertex = subtree.top; vertex < subtree.end; ++vertex) {
+            lost_.insert(vertex);
+            stop_awaiting(vertex);
+        }
+    }
+
+    void on_signal(int number, pid_t sender) {
         if (number == SIGTSTP)
             return suspend();
+        if (number == SIGINT && was_interrupted_ && !echoes_.is_repeated_by(sender, number)) {
+            console_.limit_patience(Duration(100));
+            return kill_tasks();
+        }
+        was_interrupted_ = was_interrupted_ || ends_a_job(number);
+        if (!echoes_.is_echo_at_root(sender, number))
+            pass_on_signal(number, "");
+    }
+
+    void pass_on_signal(int number, const std::string& whom) {
         if (!ends_a_job(number))
             return tree_.order(order::Signal{number, false});
-        if (number == SIGINT && ending_) {
-            console_.limit_patience(Duration(100));
-            return tree_.order(order::Signal{SIGKILL, true});
-        }
-        verdict_.interrupted(number, "");
+        verdict_.interrupted(number, whom);
         end_tasks(number);
     }
 
     void suspend() {
-        const bool has_tasks = phase_ == Phase::running;
+        const bool has_tasks = phase_ != Phase::gathering;
         if (has_tasks) {
             tree_.order(order::Step::suspend);
             tree_.deliver_own_orders();
@@ -250,23 +278,17 @@ private:
                                           : "on " + host_of(origin) + ": " + failure.message);
     }
     void hear(Vertex origin, const report::Signalled& signal) {
-        if (ending_)
-            return;
-        verdict_.interrupted(signal.number, ", sent to the shell on " + host_of(origin));
-        end_tasks(signal.number);
+        if (!echoes_.is_echo_at_node(signal.number) && !ending_)
+            pass_on_signal(signal.number, ", sent to the shell on " + host_of(origin));
     }
     void hear(Vertex /*origin*/, const report::Lost& lost) {
-        if (phase_ == Phase::closing)
+        if (phase_ == Phase::closing || lost_.contains(lost.child))
             return;
         const std::string host = host_of(lost.child);
         fail_and_tell(exit_status::own_error,
                       fmt::format("lost the shell on {}: {}{}", host, lost.why,
                                   starters_ ? starters_->last_words(host) : ""));
-        const TreeShape::Subtree subtree = shape_.position_of(lost.child).subtree;
-        for (Vertex vertex = subtree.top; vertex < subtree.end; ++vertex) {
-            lost_.insert(vertex);
-            stop_awaiting(vertex);
-        }
+        lose_subtree(lost.child);
     }
     void hear(Vertex /*origin*/, const TaskEvent& event) {
         verdict_.task_event(event);
@@ -296,12 +318,15 @@ private:
 
     Phase phase_ = Phase::gathering;
     bool ending_ = false;
+    bool was_interrupted_ = false;
+    SignalEchoes echoes_;
     std::set<Vertex> awaited_;
     std::set<Vertex> lost_;
     SignalWatch signals_;
     Timer connect_limit_;
     Timer time_limit_;
     Timer kill_limit_;
+    Timer last_hope_;
     Timer next_phase_;
 };
 

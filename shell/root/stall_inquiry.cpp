@@ -91,14 +91,24 @@ void StallInquiry::take_census(const std::optional<FenceId>& fence,
 }
 
 void StallInquiry::answered(const report::Census& answer) {
+    if (!censuses_.contains(answer.ticket))
+        return;
     Census& census = censuses_.at(answer.ticket);
     census.entries.insert(census.entries.end(), answer.entries.begin(), answer.entries.end());
-    if (--census.unanswered > 0)
-        return;
-    Census complete = std::move(censuses_.extract(answer.ticket).mapped());
-    std::sort(complete.entries.begin(), complete.entries.end(),
+    if (--census.unanswered == 0)
+        complete(answer.ticket);
+}
+
+void StallInquiry::conclude() {
+    while (!censuses_.empty())
+        complete(censuses_.begin()->first);
+}
+
+void StallInquiry::complete(uint64_t ticket) {
+    Census census = std::move(censuses_.extract(ticket).mapped());
+    std::sort(census.entries.begin(), census.entries.end(),
               [](const auto& a, const auto& b) { return a.rank < b.rank; });
-    complete.on_complete(complete.entries);
+    census.on_complete(census.entries);
 }
 
 std::string StallInquiry::describe(const Entries& entries) const {

@@ -18,6 +18,7 @@ public:
     // Calls back when all that the nodes had to report by now has been heard.
     void hear_from_all(const Callback& then);
     void answered(const report::Census& answer);
+    void conclude(); // makes do without the answers of lost nodes
 
 private:
     using Entries = std::vector<report::Census::Entry>;
@@ -28,6 +29,7 @@ private:
     };
 
     void take_census(const std::optional<FenceId>& fence, std::function<void(const Entries&)> then);
+    void complete(uint64_t ticket);
     bool is_news(const task_event::Stalled& stall);
     std::string describe(const Entries& entries) const;
 

@@ -42,6 +42,10 @@ Verdict::Verdict(EventLoop& loop, const Plan& plan, Actions actions)
               blame_deserter(*suspect_);
       }) {}
 
+bool Verdict::uses_openpmix() const {
+    return first_arrival_ && first_arrival_->front_end == FrontEndKind::openpmix;
+}
+
 void Verdict::record(int status, const std::string& cause) {
     if (status_ != 0)
         return;
@@ -100,9 +104,7 @@ void Verdict::task_ended(const report::TaskExit& exit) {
     // OpenPMIx lets a fence pass, or fail, as soon as a client is lost. Where ranks merely do not
     // bother to finalize, one that exits with a status of its own has done so by itself.
     const bool may_have_needed_suspect =
-        exit.signal != 0 ||
-        (first_arrival_ && first_arrival_->front_end == FrontEndKind::openpmix &&
-         (exit.finalized || exit.failed()));
+        exit.signal != 0 || (uses_openpmix() && (exit.finalized || exit.failed()));
     if (suspect_ && may_have_needed_suspect)
         blame_deserter(*suspect_);
     if (exit.failed()) {
@@ -145,14 +147,15 @@ void Verdict::judge_abort() {
     const std::optional<task_event::Aborted> abort = std::exchange(first_abort_, std::nullopt);
     if (!abort)
         return;
-    if (suspect_ && !aborters_.contains(*suspect_))
-        return blame(*suspect_, exit_status::failure, desertion(exits_.at(*suspect_)));
+    // Only over a network, or through OpenPMIx, does an MPI learn that a peer has left.
+    if (suspect_ && !aborters_.contains(*suspect_) && (plan_.hosts.size() > 1 || uses_openpmix()))
+        blame(*suspect_, exit_status::failure, desertion(exits_.at(*suspect_)));
     const int status = abort->code & 0xff;
     const bool has_message = !abort->message.empty() && abort->message != "N/A"; // Open MPI's none
     const std::string cause =
         fmt::format("{} aborted the job with code {}{}", rank_phrase(plan_, abort->rank),
                     abort->code, has_message ? ": " + printable(abort->message) : "");
-    if (status_ != 0 && plan_.keep_going)
+    if (status_ != 0 && (plan_.keep_going || (suspect_ && culprit_ == suspect_)))
         actions_.say(cause);
     record(status != 0 ? status : exit_status::failure, cause);
 }
@@ -183,7 +186,6 @@ void Verdict::note_refusal(const task_event::Refused& refusal) {
 // victim.
 void Verdict::conclude() {
     suspicion_.stop();
-    judge_abort(); // if a lost node has kept it waiting
     if (interruption_ && exits_.size() < plan_.layout.size())
         record(interruption_->first, interruption_->second);
     if (!culprit_)

@@ -34,6 +34,7 @@ public:
     const std::map<Rank, report::TaskExit>& exits() const { return exits_; }
 
 private:
+    bool uses_openpmix() const;
     void record(int status, const std::string& cause);
     void blame(Rank rank, int status, const std::string& deed);
     void blame_deserter(Rank rank);

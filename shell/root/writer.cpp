@@ -3,12 +3,27 @@
 #include "support/error.hpp"
 
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 
+#include <algorithm>
 #include <atomic>
+#include <climits>
 #include <condition_variable>
 #include <thread>
 
 namespace jobshell {
+
+namespace {
+
+// No more than a pipe has room for, or a page, so that a slow reader can be told from a stuck one.
+size_t piece_size(int fd) {
+    constexpr int pipe_size = 65536;
+    int unread = 0;
+    ioctl(fd, FIONREAD, &unread);
+    return std::clamp(pipe_size - std::max(unread, 0), PIPE_BUF, pipe_size);
+}
+
+} // namespace
 
 struct Writer::Shared {
     std::mutex mutex;
@@ -54,7 +69,6 @@ int Writer::error() const {
 }
 
 void Writer::work(const std::shared_ptr<Shared>& shared, int fd) {
-    constexpr size_t piece_size = 65536; // so that a slow reader can be told from a stuck one
     for (std::string batch;; batch.clear()) {
         {
             std::unique_lock lock(shared->mutex);
@@ -63,8 +77,9 @@ void Writer::work(const std::shared_ptr<Shared>& shared, int fd) {
                 return;
             batch.swap(shared->queue);
         }
-        for (size_t done = 0; done < batch.size() && shared->error == 0; done += piece_size) {
-            const std::string_view piece = std::string_view(batch).substr(done, piece_size);
+        for (std::string_view rest = batch; !rest.empty() && shared->error == 0;) {
+            const std::string_view piece = rest.substr(0, piece_size(fd));
+            rest.remove_prefix(piece.size());
             shared->error = write_all(fd, piece);
             shared->written += shared->error == 0 ? piece.size() : 0;
         }

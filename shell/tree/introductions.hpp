@@ -40,11 +40,12 @@ struct Posting {
 struct Briefing {
     Plan plan;
     std::string name_space;
+    uint32_t umask = 0;
 
     TreeShape shape() const {
         return {static_cast<uint32_t>(plan.hosts.size()), plan.root_node, plan.tree_fanout};
     }
-    static auto fields(auto& self) { return std::tie(self.plan, self.name_space); }
+    static auto fields(auto& self) { return std::tie(self.plan, self.name_space, self.umask); }
 };
 
 } // namespace jobshell

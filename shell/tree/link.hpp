@@ -34,6 +34,8 @@ private:
     Stream stream_;
     std::shared_ptr<Handlers> handlers_;
     unsigned silences_ = 0;
+    std::exception_ptr failure_; // a handler's, kept until its frame is off the stream
+    Timer failure_due_;
 };
 
 } // namespace jobshell

@@ -51,6 +51,42 @@ TEST_CASE("a handler may write its checkpoint when another rank fails", "[anywhe
     CHECK(occurrences(result.out, "saved") == 3);
 }
 
+TEST_CASE("a program under a wrapper has as long for its checkpoint", "[anywhere]") {
+    Job job;
+    const Words wrapped = Words{"sh", "-c", R"("$@"; true)", "sh"} +
+                          job.actor("block ready catch await=go say=saved");
+    Process shell = job.start(job.command(2, Words{"-o", "kill-timeout=1h"} + wrapped));
+    shell.wait_for_out("ready", 2);
+    shell.signal(SIGTERM);
+    shell.wait_for_out("caught 15", 2);
+    job.bash("sleep 0.5; touch go"); // longer than the grace of a job that is not being ended
+    const Result result = shell.wait();
+    CHECK(result.status == 128 + SIGTERM);
+    CHECK(occurrences(result.out, "saved") == 2);
+}
+
+TEST_CASE("a signal to another node's shell reaches every rank", "[cluster]") {
+    Job job;
+    Process shell = job.start(job.acting(4, "block ready catch"));
+    shell.wait_for_out("ready", 4);
+    kill(std::stoi(proc_status(pid_of(shell, 3), "PPid")), SIGUSR1);
+    CHECK(occurrences(shell.wait().out, "caught") == 4);
+}
+
+TEST_CASE("a frozen node does not keep a job that is being killed", "[cluster]") {
+    Job job;
+    Process shell = job.start(
+        job.acting(4, "ready sleep", {"-o", "link-timeout=none", "-o", "kill-timeout=100ms"}));
+    shell.wait_for_out("ready", 4);
+    const pid_t frozen = std::stoi(proc_status(pid_of(shell, 3), "PPid"));
+    kill(frozen, SIGSTOP);
+    shell.signal(SIGTERM);
+    const Result result = shell.wait();
+    kill(frozen, SIGCONT);
+    CHECK(result.status == 128 + SIGTERM);
+    CHECK_THAT(own_words(result.err), Contains("no word from n2"));
+}
+
 TEST_CASE("ranks that outlast kill-timeout are killed", "[anywhere]") {
     Job job(each_front_end());
     Process shell =

@@ -65,6 +65,11 @@ TEST_CASE("an abort gives its code, or 1 for one that would read as 0", "[anywhe
     CHECK_THAT(own_words(result.err), Contains(job.name_of(3)) && Contains("abort"));
 }
 
+TEST_CASE("an abort keeps its code when other ranks do not bother to finalize") {
+    Job job(GENERATE(FrontEnd::native, FrontEnd::pmi));
+    CHECK(job.act(2, "init fence 1:exit=0 abort=7").status == 7);
+}
+
 TEST_CASE("500 ranks that fail alike get a few lines", "[anywhere]") {
     const Words options = GENERATE(Words{}, Words{"--keep-going"});
     Job job(each_front_end());

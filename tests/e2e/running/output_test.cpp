@@ -65,6 +65,23 @@ TEST_CASE("a prompt with no newline shows while the rank waits", "[anywhere]") {
     CHECK(shell.wait().out == "name? ok\n");
 }
 
+TEST_CASE("a line that stdio cut at the end of its buffer is not taken for a prompt") {
+    Job job;
+    job.write("buffer", std::string(4096, 'a'));
+    const Result result = job.run(job.running_bash(
+        2, "if [ $JOBSHELL_RANK = 0 ]; then cat buffer; sleep 1; touch cut; " + await("said") +
+               "; echo; else " + await("cut") + "; echo b; touch said; fi"));
+    CHECK(sorted_lines(result.out) == Words{std::string(4096, 'a'), "b"});
+}
+
+TEST_CASE("/dev/stdout and /dev/stderr are those of the command", "[anywhere]") {
+    Job job;
+    const Result result = job.run(
+        job.running_bash(4, both_streams, {"--output", "/dev/stderr", "--error", "/dev/stdout"}));
+    CHECK(sorted_lines(result.out) == from_each_rank(4, "err #"));
+    CHECK(sorted_lines(result.err) == from_each_rank(4, "out #"));
+}
+
 TEST_CASE("a label never lands in the middle of a line", "[anywhere]") {
     Job job(each_front_end());
     Process shell = job.start(job.running_bash(4,

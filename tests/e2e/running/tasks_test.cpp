@@ -56,6 +56,12 @@ TEST_CASE("tasks inherit the environment, with -x on top", "[anywhere]") {
     CHECK(sorted_lines(result.out) == from_each_rank(4, "{{rank}} #/4 unset 2 ."));
 }
 
+TEST_CASE("tasks have the caller's umask", "[anywhere]") {
+    Job job;
+    CHECK(lines(job.bash(R"(umask 027; "$@")", job.running_bash(4, "umask")).out) ==
+          Words(4, "0027"));
+}
+
 TEST_CASE("arguments, variables and the directory arrive byte for byte", "[anywhere]") {
     const std::string awkward = "a b\t'c\" $(touch parsed) `touch parsed`; \\ *\n\xff-n";
     Job job;
@@ -89,7 +95,7 @@ TEST_CASE("a script whose interpreter is missing fails and is named", "[anywhere
                                  std::filesystem::perms::owner_all);
     const Result result = job.run(job.command(4, {"./orphan"}));
     CHECK((result.status == 126 || result.status == 127));
-    CHECK_THAT(own_words(result.err), Contains("orphan"));
+    CHECK_THAT(own_words(result.err), Contains("orphan") && !Contains("lost"));
 }
 
 TEST_CASE("a missing working directory is jobshell's own error") {
