@@ -91,7 +91,8 @@ void TaskOutput::take(Source& source, std::string_view bytes) {
     source.unfinished_line += bytes.substr(whole);
     if (source.unfinished_line.size() > longest_whole_line)
         pass_on(source);
-    else if (bytes.size() % stdio_buffer_size == 0)
+    else if (bytes.size() % stdio_buffer_size == 0 &&
+             source.unfinished_line.size() < block_size / 2)
         source.line_overdue.stop();
     else if (!source.unfinished_line.empty() && !source.line_overdue.active())
         source.line_overdue.start(unfinished_line_shows_after);
