@@ -20,7 +20,9 @@ Fd bound_socket(const std::string& name) {
 }
 
 Barrier::Pace pace_for(const JobInfo& job) {
-    return job.oversubscribed || job.hosts.size() > 1 ? Barrier::Pace::yield : Barrier::Pace::spin;
+    if (job.hosts.size() > 1)
+        return job.layout.count_on(job.node) > 2 ? Barrier::Pace::yield : Barrier::Pace::sleep;
+    return job.oversubscribed ? Barrier::Pace::yield : Barrier::Pace::spin;
 }
 
 class NativeFrontEnd final : public FrontEnd {

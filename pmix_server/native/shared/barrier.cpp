@@ -94,7 +94,7 @@ Barrier::Outcome Barrier::wait_briefly(uint64_t round) {
         relax();
         outcome = state(round);
     }
-    if (outcome != Outcome::waiting)
+    if (pace_ == Pace::sleep || outcome != Outcome::waiting)
         return outcome;
 
     // A yield that takes longer than a turn of all ranks went to a process that does not yield.

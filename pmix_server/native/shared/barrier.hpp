@@ -17,6 +17,7 @@ public:
     enum class Pace : uint8_t {
         spin,  // every rank has a CPU
         yield, // ranks share CPUs, or the shell needs one to hear from other nodes
+        sleep, // the same, and the ranks are so few that waking them costs less than yielding
     };
 
     explicit Barrier(const SharedMemory& memory, Pace pace = Pace::yield)
