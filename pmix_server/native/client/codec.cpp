@@ -1,10 +1,10 @@
 #include "pmix_server/native/client/codec.hpp"
 
-#include <array>
-#include <memory_resource>
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <memory>
+#include <memory_resource>
 #include <tuple>
 #include <vector>
 
@@ -184,7 +184,8 @@ using Block = std::unique_ptr<void, Free>;
 
 struct Decoder {
     std::string_view& bytes;
-    std::pmr::vector<Block>& blocks; // a value that is decoded in part cannot be walked to free them
+    std::pmr::vector<Block>&
+        blocks; // a value that is decoded in part cannot be walked to free them
 
     void* take_block(size_t size) { return blocks.emplace_back(allocate(size)).get(); }
     void need(size_t size) const {
