@@ -69,7 +69,8 @@ void* open_own_libpmix(const void* caller) {
 // Our soname answers for "libpmix.so.2". Opening ourselves as "libpmix.so", through our own
 // DT_RPATH, makes the loader remember that name too, whatever the program's search path holds.
 __attribute__((constructor)) void claim_unversioned_name() {
-    dlopen("libpmix.so", RTLD_LAZY | RTLD_NOLOAD);
+    // dlopen goes by its return address, so this must not become a tail call.
+    [[maybe_unused]] void* const volatile self = dlopen("libpmix.so", RTLD_LAZY | RTLD_NOLOAD);
 }
 
 } // namespace

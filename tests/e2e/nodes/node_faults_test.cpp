@@ -67,11 +67,17 @@ TEST_CASE("a host where jobshell does not start is named at once", "[cluster]") 
 
 TEST_CASE("a jobshell of another version is named", "[cluster]") {
     Job job;
-    job.environment["BUILD"] = build_dir();
-    REQUIRE(job.bash(R"(mkdir other && cp -r $BUILD/{bin,lib} other &&
-                        sed -i s/jobshell-link-1/jobshell-link-2/g other/bin/jobshell)")
-                .status == 0);
-    on_n3(job, R"(exec other/bin/jobshell "${@:2}")");
+    // n3's shell is sent to a port that greets it as a later jobshell would.
+    job.write("later_root.py", R"(
+import socket, subprocess, sys
+with socket.create_server(("127.0.0.1", 0)) as server:
+    address = f"{server.getsockname()[1]}@127.0.0.1"
+    shell = subprocess.Popen([*sys.argv[1:3], address, *sys.argv[4:]])
+    link, _ = server.accept()
+    link.sendall(b"jobshell-link-2" + bytes(48))
+    sys.exit(shell.wait())
+)");
+    on_n3(job, R"(exec /usr/bin/python3 later_root.py "$@")");
     const Result result = job.act(8, "init fence", {"-o", "connect-timeout=1h"});
     expect_failure_naming(result, "n3");
     CHECK_THAT(own_words(result.err), Contains("version"));
