@@ -8,7 +8,8 @@ set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS
 add_executable(jobshell main.cpp)
 target_link_libraries(jobshell PRIVATE jobshell_shell)
 if(NOT JOBSHELL_SANITIZE) # whose runtimes need the shared one
-    target_link_options(jobshell PRIVATE -static-libstdc++ -static-libgcc)
+    # Hidden, or they would mix with a shared runtime that one of our libraries brings in.
+    target_link_options(jobshell PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
 endif()
 add_dependencies(jobshell jobshell_client jobshell-trace)
 set_target_properties(jobshell PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JOBSHELL_BUILD_BIN_DIR})
