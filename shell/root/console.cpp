@@ -29,6 +29,11 @@ Console::Console(EventLoop& loop, const Plan& plan, Tree& tree, OnLoss on_loss)
         sinks_.emplace_back(*this, loop, STDERR_FILENO, plan.stdio.label);
 }
 
+void Console::start() {
+    for (Sink& sink : sinks_)
+        sink.writer.start();
+}
+
 void Console::write(Vertex origin, const report::Output& output) {
     const bool is_for_stdout = output.channel == Channel::out
                                    ? stdio_.output_template != "/dev/stderr"

@@ -17,6 +17,9 @@ public:
 
     Console(EventLoop& loop, const Plan& plan, Tree& tree, OnLoss on_loss);
 
+    // Makes the threads, so call it after the last fork. Until then, output is only queued.
+    void start();
+
     void write(Vertex origin, const report::Output& output);
     void say(const std::string& message);
 

@@ -74,6 +74,7 @@ public:
             node_.emplace(shell_);
             tree_.report(report::Stage::ready);
         });
+        console_.start();
         run_through_failures(shell_);
         return verdict_.status();
     }

@@ -37,10 +37,13 @@ struct Writer::Shared {
 };
 
 Writer::Writer(EventLoop& loop, int fd, Callback on_progress)
-    : shared_(std::make_shared<Shared>()),
+    : fd_(fd), shared_(std::make_shared<Shared>()),
       progress_(loop, shared_->bell.get(), Watch::For::new_input, std::move(on_progress)) {
     progress_.start();
-    std::thread(work, shared_, fd).detach();
+}
+
+void Writer::start() {
+    std::thread(work, shared_, fd_).detach();
 }
 
 Writer::~Writer() {

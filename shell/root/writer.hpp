@@ -14,6 +14,8 @@ public:
     Writer(const Writer&) = delete;
     Writer& operator=(const Writer&) = delete;
 
+    void start();
+
     // Lets `fill` append to the queue. Returns how many bytes have been queued in all.
     uint64_t queue(const std::function<void(std::string&)>& fill);
     uint64_t written() const;
@@ -24,6 +26,7 @@ private:
     struct Shared;
     static void work(const std::shared_ptr<Shared>& shared, int fd);
 
+    int fd_;
     std::shared_ptr<Shared> shared_; // a thread that is stuck in a write outlives the writer
     uint64_t queued_ = 0;
     Watch progress_;
