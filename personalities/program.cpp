@@ -39,6 +39,11 @@ Error cannot_run(const std::string& name, int error) {
 
 } // namespace
 
+void check_working_directory(const std::string& directory) {
+    if (access((directory + "/.").c_str(), X_OK) != 0)
+        throw system_error("cannot use the working directory " + printable(directory, 4096));
+}
+
 std::string find_program(const std::string& name, const std::optional<std::string>& path,
                          const std::string& directory) {
     if (name.find('/') != std::string::npos) {

@@ -32,8 +32,9 @@ std::string limit_behind(int error) {
 
 } // namespace
 
-Error system_error(const std::string& what, int error) {
-    return Error(what + ": " + std::generic_category().message(error) + limit_behind(error));
+Error system_error(const std::string& what, int error, int status) {
+    return Error(what + ": " + std::generic_category().message(error) + limit_behind(error),
+                 status);
 }
 
 Error as_error(const std::exception& exception) {

@@ -27,7 +27,7 @@ private:
 };
 
 // "WHAT: reason", naming the limit behind the error where there is one.
-Error system_error(const std::string& what, int error = errno);
+Error system_error(const std::string& what, int error = errno, int status = exit_status::own_error);
 
 // Any exception, as the user should hear of it.
 Error as_error(const std::exception& exception);

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 #include <array>
 
@@ -12,6 +13,13 @@ namespace jobshell {
 Pipe make_pipe() {
     std::array<int, 2> ends{};
     checked(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
+    return {Fd(ends[0]), Fd(ends[1])};
+}
+
+std::pair<Fd, Fd> make_socket_pair() {
+    std::array<int, 2> ends{};
+    checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()),
+            "cannot make a socket");
     return {Fd(ends[0]), Fd(ends[1])};
 }
 
@@ -32,6 +40,13 @@ int write_all(int fd, std::string_view bytes) {
         }
     }
     return 0;
+}
+
+std::string read_line(int fd, size_t limit) {
+    std::string line;
+    for (char byte = 0; line.size() < limit && read(fd, &byte, 1) == 1 && byte != '\n';)
+        line += byte;
+    return line;
 }
 
 std::string read_file(const std::string& path, size_t limit) {

@@ -38,10 +38,14 @@ struct Pipe {
 };
 
 Pipe make_pipe();
+std::pair<Fd, Fd> make_socket_pair();
 void make_non_blocking(int fd);
 
 // Writes everything, waiting as needed. Returns 0 or the errno.
 int write_all(int fd, std::string_view bytes);
+
+// Reads nothing past the newline, which it drops, and at most `limit` bytes.
+std::string read_line(int fd, size_t limit);
 
 // Throws if the file cannot be read or has more than `limit` bytes.
 std::string read_file(const std::string& path, size_t limit);

@@ -11,7 +11,6 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include <array>
 #include <cstring>
 #include <mutex>
 
@@ -90,14 +89,10 @@ void serve_shell(const Server& server) {
 
 // The shell reaps it, or kills it, with whatever else is left at the end.
 Fd fork_server(Exchange& exchange, const std::string& library_path, void* hwloc_topology) {
-    std::array<int, 2> ends{};
-    checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()),
-            "cannot make a socket");
-    Fd ours(ends[0]);
-    const Fd theirs(ends[1]);
+    std::pair<Fd, Fd> ends = make_socket_pair();
     if (checked(fork(), "cannot start a process") == 0)
-        be_server(theirs.get(), exchange, library_path, hwloc_topology);
-    return ours;
+        be_server(ends.second.get(), exchange, library_path, hwloc_topology);
+    return std::move(ends.first);
 }
 
 } // namespace

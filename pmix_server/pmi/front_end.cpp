@@ -6,9 +6,6 @@
 #include "support/error.hpp"
 #include "support/stream.hpp"
 
-#include <sys/socket.h>
-
-#include <array>
 #include <charconv>
 #include <fstream>
 
@@ -47,14 +44,12 @@ public:
         : exchange_(exchange), keys_(exchange.job()), owes_topology_file_(offers_topology_file) {}
 
     void prepare_task(Rank rank, TaskContact& contact) override {
-        std::array<int, 2> ends{};
-        checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()),
-                "cannot make a socket");
-        contact.inherited = Fd(ends[1]);
+        auto [ours, theirs] = make_socket_pair();
+        contact.inherited = std::move(theirs);
         Client& client = clients_[rank];
         client.rank = rank;
         client.stream.emplace(
-            exchange_.loop(), Fd(ends[0]),
+            exchange_.loop(), std::move(ours),
             [this, &client](std::string_view bytes) { return read_line(client, bytes); }, [] {});
         contact.variables.insert(
             {{"PMI_FD", std::to_string(TaskContact::inherited_number)},

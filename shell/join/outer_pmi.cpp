@@ -44,10 +44,7 @@ private:
         const std::string command = request.substr(0, request.find(' ')); // the rest may be secret
         if (const int error = write_all(socket_, "cmd=" + request + "\n"))
             throw system_error("cannot write to PMI_FD", error);
-        std::string line;
-        for (char byte = 0;
-             line.size() < pmi::max_line_size && read(socket_, &byte, 1) == 1 && byte != '\n';)
-            line += byte;
+        const std::string line = read_line(socket_, pmi::max_line_size);
         const std::optional<pmi::Fields> reply = pmi::parse_line(line);
         if (!reply || !reply->contains(field) || (reply->contains("rc") && reply->at("rc") != "0"))
             throw Error("its PMI server did not serve " + command);

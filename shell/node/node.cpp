@@ -8,8 +8,6 @@
 #include "shell/process/proc.hpp"
 #include "support/overloaded.hpp"
 
-#include <sys/wait.h>
-
 namespace jobshell {
 namespace {
 
@@ -143,13 +141,13 @@ void Node::start_task(uint32_t local_rank) {
             launch.descriptors.push_back(stream.get());
 
     Task task{0, Clock::now(), std::chrono::system_clock::now()};
-    task.pid = shell_.children.start(
-        launch, Guardian::Ward::task,
-        [this, rank](int status, const rusage& usage) { task_ended(rank, status, usage); });
+    task.pid =
+        shell_.children.start(launch, Guardian::Ward::task,
+                              [this, rank](const Children::Exit& exit) { task_ended(rank, exit); });
     running_[rank] = task;
 }
 
-void Node::task_ended(Rank rank, int wait_status, const rusage& usage) {
+void Node::task_ended(Rank rank, const Children::Exit& exit) {
     const Task task = running_.extract(rank).mapped();
     // The job could not end if the exit went untold, whatever the task's last words set off.
     report_failure_of(shell_.tree, [&] {
@@ -160,16 +158,16 @@ void Node::task_ended(Rank rank, int wait_status, const rusage& usage) {
     shell_.tree.report(
         report::TaskExit{.rank = rank,
                          .pid = task.pid,
-                         .status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0,
-                         .signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0,
+                         .status = exit.status,
+                         .signal = exit.signal,
                          .ended_by_jobshell = ending_,
                          .finalized = presence == Exchange::Presence::finalized,
                          .skipped_finalize = presence == Exchange::Presence::joined,
                          .start_time = duration_cast<Time>(task.start_time.time_since_epoch()),
                          .wall_time = duration_cast<Time>(Clock::now() - task.started),
-                         .user_time = to_time(usage.ru_utime),
-                         .system_time = to_time(usage.ru_stime),
-                         .peak_memory_bytes = static_cast<uint64_t>(usage.ru_maxrss) * 1024});
+                         .user_time = to_time(exit.usage.ru_utime),
+                         .system_time = to_time(exit.usage.ru_stime),
+                         .peak_memory_bytes = static_cast<uint64_t>(exit.usage.ru_maxrss) * 1024});
     report_failure_of(shell_.tree, [&] { exchange_.task_ended(rank); });
     input_.close(rank);
     report_if_idle();

@@ -34,7 +34,7 @@ private:
     void take_step(order::Step step);
     void start_next_task();
     void start_task(uint32_t local_rank);
-    void task_ended(Rank rank, int wait_status, const rusage& usage);
+    void task_ended(Rank rank, const Children::Exit& exit);
     void report_if_idle();
     void signal_tasks(int number);
     void end_tasks(int signal);

@@ -12,18 +12,9 @@ namespace {
 
 constexpr size_t longest_secret = 256;
 
-// Byte by byte, as the starter need not close stdin after the line.
-std::string line_from_stdin() {
-    std::string line;
-    for (char byte = 0;
-         line.size() < longest_secret && read(STDIN_FILENO, &byte, 1) == 1 && byte != '\n';)
-        line += byte;
-    return line;
-}
-
 std::string secret_from(const std::string& source) {
     if (source == node_shell_words::secret_on_stdin)
-        return line_from_stdin();
+        return read_line(STDIN_FILENO, longest_secret); // the starter need not close stdin
     if (source == node_shell_words::secret_variable)
         return lookup(own_environment(), source).value_or("");
     return read_file(source, longest_secret);

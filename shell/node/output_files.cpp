@@ -8,13 +8,29 @@
 #include <filesystem>
 
 namespace jobshell {
+namespace {
+
+const std::string& template_of(const Stdio& stdio, Channel channel) {
+    return channel == Channel::out ? stdio.output_template : stdio.error_template;
+}
+
+} // namespace
+
+// On another node, these two paths would be the starter's streams.
+std::optional<Channel> console_stream(const Stdio& stdio, Channel channel) {
+    const std::string& pattern = template_of(stdio, channel);
+    if (pattern == "/dev/stdout")
+        return Channel::out;
+    if (pattern == "/dev/stderr")
+        return Channel::err;
+    return pattern.empty() ? std::optional(channel) : std::nullopt;
+}
 
 OutputFiles::OutputFiles(const Plan& plan, const std::vector<Rank>& ranks) {
     for (const Channel channel : {Channel::out, Channel::err}) {
-        const std::string& pattern =
-            channel == Channel::out ? plan.stdio.output_template : plan.stdio.error_template;
-        if (pattern.empty() || pattern == "/dev/stdout" || pattern == "/dev/stderr") // the root's
+        if (console_stream(plan.stdio, channel))
             continue;
+        const std::string& pattern = template_of(plan.stdio, channel);
         for (const Rank rank : ranks)
             targets_[{rank, channel}] =
                 &open_file(fill_template(pattern, plan.facts_of(rank)), plan.stdio.label);
@@ -40,8 +56,8 @@ void OutputFiles::write(const report::Output& output) {
     file.labeller.append(output, bytes);
     if (const int error = file.fd ? write_all(file.fd.get(), bytes) : 0) {
         file.fd.close();
-        throw Error(system_error("cannot write " + printable(file.path, 4096), error).what(),
-                    exit_status::failure);
+        throw system_error("cannot write " + printable(file.path, 4096), error,
+                           exit_status::failure);
     }
 }
 

@@ -8,6 +8,9 @@
 
 namespace jobshell {
 
+// Which of the root's streams takes a channel; none if it goes to a file.
+std::optional<Channel> console_stream(const Stdio& stdio, Channel channel);
+
 // The files of --output and --error. Every node empties its files before any node starts a task,
 // and then only appends, so ranks and nodes may share one.
 class OutputFiles {

@@ -2,9 +2,6 @@
 
 #include "personalities/program.hpp"
 #include "shell/installation.hpp"
-#include "support/error.hpp"
-
-#include <unistd.h>
 
 namespace jobshell {
 
@@ -31,8 +28,7 @@ TaskFacts TaskSetup::facts_of(Rank rank) const {
 
 TaskSetup::LocalApp TaskSetup::prepare_app(Rank first_rank, const Environment& inherited) const {
     const App& app = plan_.apps[plan_.app_of(first_rank)];
-    if (access((app.directory + "/.").c_str(), X_OK) != 0)
-        throw system_error("cannot use the working directory " + printable(app.directory, 4096));
+    check_working_directory(app.directory);
     std::vector<Edit> edits = app.edits;
     if (plan_.trace_pmix)
         edits.insert(edits.end(),

@@ -170,9 +170,7 @@ void check_local_apps(const Plan& plan) {
         if (std::exchange(checked_app, plan.app_of(rank)) == plan.app_of(rank))
             continue;
         const App& app = plan.apps[plan.app_of(rank)];
-        if (access((app.directory + "/.").c_str(), X_OK) != 0)
-            throw system_error("cannot use the working directory " +
-                               printable(app.directory, 4096));
+        check_working_directory(app.directory);
         if (plan.explanation.apps[plan.app_of(rank)].program.empty()) // throws, saying why
             find_program(
                 app.argv[0],

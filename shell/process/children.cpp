@@ -56,7 +56,8 @@ bool Children::reap(pid_t which, int options) {
     const pid_t pid = wait4(which, &status, options, &usage);
     if (auto ended = running_.extract(pid)) {
         guardian_.release(ended.mapped().ward);
-        ended.mapped().on_exit(status, usage);
+        ended.mapped().on_exit({WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+                                WIFSIGNALED(status) ? WTERMSIG(status) : 0, usage});
     }
     return pid > 0;
 }

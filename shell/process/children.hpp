@@ -13,7 +13,12 @@ namespace jobshell {
 // The processes that a shell starts, and the orphans of those.
 class Children {
 public:
-    using OnExit = std::function<void(int wait_status, const rusage& usage)>;
+    struct Exit {
+        int status = 0; // if no signal ended it
+        int signal = 0;
+        rusage usage{};
+    };
+    using OnExit = std::function<void(const Exit&)>;
 
     Children(EventLoop& loop, Guardian& guardian);
     ~Children(); // kills them all

@@ -117,8 +117,8 @@ Error failure_of(const Child& child) {
         return Error("cannot run " + program + ": the interpreter that it names does not exist",
                      exit_status::not_found);
     const bool is_a_limit = child.error == EAGAIN || child.error == ENOMEM || child.error == EMFILE;
-    return Error(system_error("cannot run " + program, child.error).what(),
-                 is_a_limit ? exit_status::own_error : exit_status::not_executable);
+    return system_error("cannot run " + program, child.error,
+                        is_a_limit ? exit_status::own_error : exit_status::not_executable);
 }
 
 } // namespace

@@ -1,5 +1,7 @@
 #include "shell/root/console.hpp"
 
+#include "shell/node/output_files.hpp"
+
 #include <sys/stat.h>
 
 #include <system_error>
@@ -35,9 +37,7 @@ void Console::start() {
 }
 
 void Console::write(Vertex origin, const report::Output& output) {
-    const bool is_for_stdout = output.channel == Channel::out
-                                   ? stdio_.output_template != "/dev/stderr"
-                                   : stdio_.error_template == "/dev/stdout";
+    const bool is_for_stdout = console_stream(stdio_, output.channel) == Channel::out;
     Sink& sink = is_for_stdout ? sinks_.front() : sinks_.back();
     const order::Credit credit{output.channel, output.bytes.size()};
     if (sink.given_up)

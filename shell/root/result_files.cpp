@@ -25,8 +25,7 @@ Fd create(const std::string& path) {
 
 void fill(const Fd& file, const std::string& path, const std::string& text) {
     if (const int error = write_all(file.get(), text))
-        throw Error(system_error("cannot write " + printable(path, 4096), error).what(),
-                    exit_status::failure);
+        throw system_error("cannot write " + printable(path, 4096), error, exit_status::failure);
 }
 
 std::string text_of(const Json& value) {

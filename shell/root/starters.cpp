@@ -7,7 +7,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/wait.h>
 
 #include <array>
 #include <filesystem>
@@ -92,7 +91,7 @@ void Starters::launch(const StartCommand& command) {
          .environment = assignments(command.environment),
          .descriptors = {input.read_end.get(), output.write_end.get(), output.write_end.get()}},
         Guardian::Ward::starter,
-        [this, &starter](int status, const rusage& /*usage*/) { ended(starter, status); });
+        [this, &starter](const Children::Exit& exit) { ended(starter, exit); });
     for (const std::string& host : command.hosts)
         starter_of_[host] = &starter;
     ++under_way_;
@@ -136,7 +135,7 @@ void Starters::shell_called(const std::string& host) {
     }
 }
 
-void Starters::ended(Starter& starter, int wait_status) {
+void Starters::ended(Starter& starter, const Children::Exit& exit) {
     --running_;
     if (on_ended_) {
         if (running_ == 0)
@@ -144,9 +143,7 @@ void Starters::ended(Starter& starter, int wait_status) {
     } else if (!starter.silent_hosts.empty()) {
         const std::vector hosts(starter.silent_hosts.begin(), starter.silent_hosts.end());
         throw Error(fmt::format("cannot start jobshell on {}: {} {}{}", host_phrase(hosts),
-                                starter.name,
-                                outcome(WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0,
-                                        WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0),
+                                starter.name, outcome(exit.status, exit.signal),
                                 last_words(hosts[0])));
     }
 }

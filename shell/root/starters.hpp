@@ -39,7 +39,7 @@ private:
     void launch_more();
     void launch(const StartCommand& command);
     static bool listen_to(Starter& starter);
-    void ended(Starter& starter, int wait_status);
+    void ended(Starter& starter, const Children::Exit& exit);
 
     ShellParts& shell_;
     std::string secret_;

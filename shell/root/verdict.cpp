@@ -138,23 +138,19 @@ void Verdict::note_abort(const task_event::Aborted& abort) {
     aborters_.insert(abort.rank);
     if (aborters_.size() > 1 || (job_is_ending_ && !interruption_))
         return;
-    first_abort_ = abort;
     end_job();
-    actions_.after_hearing_from_all([this] { judge_abort(); });
+    actions_.after_hearing_from_all([this, abort] { judge_abort(abort); });
 }
 
-void Verdict::judge_abort() {
-    const std::optional<task_event::Aborted> abort = std::exchange(first_abort_, std::nullopt);
-    if (!abort)
-        return;
+void Verdict::judge_abort(const task_event::Aborted& abort) {
     // Only over a network, or through OpenPMIx, does an MPI learn that a peer has left.
     if (suspect_ && !aborters_.contains(*suspect_) && (plan_.hosts.size() > 1 || uses_openpmix()))
         blame(*suspect_, exit_status::failure, desertion(exits_.at(*suspect_)));
-    const int status = abort->code & 0xff;
-    const bool has_message = !abort->message.empty() && abort->message != "N/A"; // Open MPI's none
+    const int status = abort.code & 0xff;
+    const bool has_message = !abort.message.empty() && abort.message != "N/A"; // Open MPI's none
     const std::string cause =
-        fmt::format("{} aborted the job with code {}{}", rank_phrase(plan_, abort->rank),
-                    abort->code, has_message ? ": " + printable(abort->message) : "");
+        fmt::format("{} aborted the job with code {}{}", rank_phrase(plan_, abort.rank), abort.code,
+                    has_message ? ": " + printable(abort.message) : "");
     if (status_ != 0 && (plan_.keep_going || (suspect_ && culprit_ == suspect_)))
         actions_.say(cause);
     record(status != 0 ? status : exit_status::failure, cause);

@@ -40,7 +40,7 @@ private:
     void blame_deserter(Rank rank);
     void end_job();
     void note_abort(const task_event::Aborted& abort);
-    void judge_abort();
+    void judge_abort(const task_event::Aborted& abort);
     void note_arrival(const task_event::Arrived& arrival);
     void note_refusal(const task_event::Refused& refusal);
 
@@ -56,7 +56,6 @@ private:
 
     std::optional<task_event::Arrived> first_arrival_;
     std::set<std::string> refused_calls_;
-    std::optional<task_event::Aborted> first_abort_; // until it is judged
     std::set<Rank> aborters_;
     bool stuck_in_start_up_ = false;
     std::optional<Rank> suspect_; // the first to exit with 0 between Init and Finalize
