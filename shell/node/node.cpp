@@ -42,6 +42,7 @@ Node::Node(ShellParts& shell)
       next_idle_check_(shell.loop, [this] { report_if_idle(); }) {
     if (!setup_.ranks().empty())
         offer_front_ends();
+    output_.start();
 }
 
 void Node::offer_front_ends() {
@@ -94,6 +95,7 @@ void Node::obey(const Order& order) {
                    [&](const order::Census& census) { take_census(census); },
                    [&](const order::Input& input) { input_.feed(input); },
                    [&](const order::Credit& credit) { output_.add_credit(credit); },
+                   [&](const order::Patience& patience) { output_.limit_patience(patience.limit); },
                    [](const order::Dismiss& /*is for the shell*/) {},
                },
                order);

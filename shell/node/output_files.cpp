@@ -1,7 +1,5 @@
 #include "shell/node/output_files.hpp"
 
-#include "support/error.hpp"
-
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -12,6 +10,12 @@ namespace {
 
 const std::string& template_of(const Stdio& stdio, Channel channel) {
     return channel == Channel::out ? stdio.output_template : stdio.error_template;
+}
+
+std::pair<dev_t, ino_t> identity_of(const std::string& path) {
+    struct stat status {};
+    stat(path.c_str(), &status);
+    return {status.st_dev, status.st_ino};
 }
 
 } // namespace
@@ -26,7 +30,8 @@ std::optional<Channel> console_stream(const Stdio& stdio, Channel channel) {
     return pattern.empty() ? std::optional(channel) : std::nullopt;
 }
 
-OutputFiles::OutputFiles(const Plan& plan, const std::vector<Rank>& ranks) {
+OutputFiles::OutputFiles(const Plan& plan, const std::vector<Rank>& ranks, Writer& writer)
+    : writer_(writer) {
     for (const Channel channel : {Channel::out, Channel::err}) {
         if (console_stream(plan.stdio, channel))
             continue;
@@ -38,27 +43,17 @@ OutputFiles::OutputFiles(const Plan& plan, const std::vector<Rank>& ranks) {
 }
 
 OutputFiles::File& OutputFiles::open_file(const std::string& path, bool labels) {
+    if (const auto known = files_.find(identity_of(path)); known != files_.end())
+        return known->second;
     std::error_code shows_in_open;
     std::filesystem::create_directories(std::filesystem::path(path).parent_path(), shows_in_open);
-    Fd fd(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666));
-    struct stat identity {};
-    if (!fd || fstat(fd.get(), &identity) != 0)
-        throw system_error("cannot open " + printable(path, 4096));
-    return files_
-        .try_emplace({identity.st_dev, identity.st_ino},
-                     File{path, std::move(fd), LineLabeller(labels)})
-        .first->second;
+    Writer::Target& target = writer_.add_file(path, O_APPEND);
+    return files_.try_emplace(identity_of(path), File{target, LineLabeller(labels)}).first->second;
 }
 
 void OutputFiles::write(const report::Output& output) {
     File& file = *targets_.at({output.rank, output.channel});
-    std::string bytes;
-    file.labeller.append(output, bytes);
-    if (const int error = file.fd ? write_all(file.fd.get(), bytes) : 0) {
-        file.fd.close();
-        throw system_error("cannot write " + printable(file.path, 4096), error,
-                           exit_status::failure);
-    }
+    writer_.queue(file.target, [&](std::string& queue) { file.labeller.append(output, queue); });
 }
 
 } // namespace jobshell

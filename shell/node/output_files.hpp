@@ -2,7 +2,7 @@
 
 #include "shell/node/line_labeller.hpp"
 #include "shell/plan/plan.hpp"
-#include "support/fd.hpp"
+#include "shell/process/writer.hpp"
 
 #include <sys/types.h>
 
@@ -15,22 +15,21 @@ std::optional<Channel> console_stream(const Stdio& stdio, Channel channel);
 // and then only appends, so ranks and nodes may share one.
 class OutputFiles {
 public:
-    OutputFiles(const Plan& plan, const std::vector<Rank>& ranks);
+    OutputFiles(const Plan& plan, const std::vector<Rank>& ranks, Writer& writer);
 
     bool takes(Rank rank, Channel channel) const { return targets_.contains({rank, channel}); }
 
-    // Throws, but only the first time that a file cannot be written.
     void write(const report::Output& output);
 
 private:
     struct File {
-        std::string path;
-        Fd fd;
+        Writer::Target& target;
         LineLabeller labeller;
     };
 
     File& open_file(const std::string& path, bool labels);
 
+    Writer& writer_;
     std::map<std::pair<dev_t, ino_t>, File> files_;
     std::map<std::pair<Rank, Channel>, File*> targets_;
 };

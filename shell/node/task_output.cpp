@@ -2,6 +2,8 @@
 
 #include <sys/ioctl.h>
 
+#include <algorithm>
+
 namespace jobshell {
 namespace {
 
@@ -15,6 +17,8 @@ constexpr Duration unfinished_line_shows_after = 500ms;
 constexpr size_t stdio_buffer_size = 4096;
 constexpr Duration grace_period = 250ms;
 constexpr size_t most_read_in_grace = 1 << 20; // more than a filter can hold back
+
+constexpr int64_t file_window = 1 << 20;
 
 bool is_empty(const Fd& pipe) {
     int unread = 0;
@@ -38,10 +42,27 @@ TaskOutput::Source::Source(TaskOutput& owner, Rank writer, Channel stream, Fd re
 }
 
 TaskOutput::TaskOutput(EventLoop& loop, const Plan& plan, const std::vector<Rank>& ranks, Send send)
-    : loop_(loop), files_(plan, ranks), send_(std::move(send)),
-      grace_(loop, [this] { end_grace(); }), finishing_(loop, [this] { go_on_finishing(); }) {
+    : loop_(loop), send_(std::move(send)),
+      file_writer_(
+          loop,
+          [this] {
+              update_file_credit();
+              resume(flows_.back());
+          },
+          [this](const std::string& what) { send_(report::OutputLost{what}); }),
+      files_(plan, ranks, file_writer_), grace_(loop, [this] { end_grace(); }),
+      finishing_(loop, [this] { go_on_finishing(); }) {
     for (Flow& flow : flows_)
         flow.credit = output_window(plan.hosts.size());
+    update_file_credit();
+}
+
+TaskOutput::Flow& TaskOutput::flow_of(const Source& source) {
+    return source.goes_to_file ? flows_.back() : flows_.at(static_cast<size_t>(source.channel));
+}
+
+void TaskOutput::update_file_credit() {
+    flows_.back().credit = file_window - static_cast<int64_t>(file_writer_.backlog());
 }
 
 Fd TaskOutput::open(Rank rank, Channel channel) {
@@ -52,8 +73,12 @@ Fd TaskOutput::open(Rank rank, Channel channel) {
 }
 
 void TaskOutput::add_credit(const order::Credit& credit) {
-    Flow& flow = flow_of(credit.channel);
+    Flow& flow = flows_.at(static_cast<size_t>(credit.channel));
     flow.credit += static_cast<int64_t>(credit.bytes);
+    resume(flow);
+}
+
+void TaskOutput::resume(Flow& flow) {
     for (Source* source : std::exchange(flow.starved, {}))
         if (source->pipe)
             source->readable.start();
@@ -64,16 +89,15 @@ void TaskOutput::add_credit(const order::Credit& credit) {
 TaskOutput::Read TaskOutput::read(Source& source) {
     if (!source.pipe)
         return Read::nothing;
-    Flow& flow = flow_of(source.channel);
-    if (!source.goes_to_file && flow.credit <= 0) {
+    Flow& flow = flow_of(source);
+    if (flow.credit <= 0) {
         if (source.readable.active())
             flow.starved.push_back(&source);
         source.readable.stop();
         return Read::starved;
     }
     std::array<char, block_size> block;
-    const size_t room =
-        source.goes_to_file ? block_size : std::min<size_t>(flow.credit, block_size);
+    const size_t room = std::min<size_t>(flow.credit, block_size);
     const ssize_t count = ::read(source.pipe.get(), block.data(), room);
     if (count == 0)
         close(source);
@@ -104,9 +128,11 @@ void TaskOutput::pass_on(Source& source, std::string_view end_of_line) {
     output.bytes += end_of_line;
     if (output.bytes.empty())
         return;
-    if (source.goes_to_file)
-        return files_.write(output);
-    flow_of(source.channel).credit -= static_cast<int64_t>(output.bytes.size());
+    if (source.goes_to_file) {
+        files_.write(output);
+        return update_file_credit();
+    }
+    flow_of(source).credit -= static_cast<int64_t>(output.bytes.size());
     send_(std::move(output));
 }
 
@@ -139,7 +165,7 @@ void TaskOutput::finish(Callback end_writers, Callback on_done) {
 
 void TaskOutput::end_grace() {
     const bool held_back =
-        !flow_of(Channel::out).starved.empty() || !flow_of(Channel::err).starved.empty();
+        std::ranges::any_of(flows_, [](const Flow& flow) { return !flow.starved.empty(); });
     if (held_back && read_in_grace_ < most_read_in_grace)
         grace_.start(grace_period);
     else
@@ -152,18 +178,18 @@ void TaskOutput::go_on_finishing() {
     grace_.stop();
     if (end_writers_)
         std::exchange(end_writers_, {})();
-    finishing_.start({}); // also if a file cannot be written
     for (auto& [key, source] : sources_) {
         // A writer that could not be killed would keep its pipe open for ever.
         const Read result = source.pipe && !is_empty(source.pipe) ? read(source) : Read::nothing;
-        if (result == Read::starved)
-            finishing_.stop();
+        if (result == Read::some)
+            finishing_.start({});
         if (result != Read::nothing)
             return;
         if (source.pipe)
             close(source);
     }
-    std::exchange(on_done_, {})();
+    if (file_writer_.backlog() == 0)
+        std::exchange(on_done_, {})();
 }
 
 } // namespace jobshell

@@ -8,12 +8,17 @@
 namespace jobshell {
 
 // Reads the tasks' stdout and stderr, and passes them on in whole lines. It reads only as much as
-// the root has room for, so a slow reader holds the tasks back and no shell grows.
+// the root, or the writer of the files, has room for, so a slow reader holds the tasks back and no
+// shell grows.
 class TaskOutput {
 public:
     using Send = std::function<void(Report)>;
 
     TaskOutput(EventLoop& loop, const Plan& plan, const std::vector<Rank>& ranks, Send send);
+
+    // Makes a thread if there are files, so call it after the last fork.
+    void start() { file_writer_.start(); }
+    void limit_patience(Duration patience) { file_writer_.limit_patience(patience); }
 
     // Returns the end that the task writes to.
     Fd open(Rank rank, Channel channel);
@@ -44,7 +49,9 @@ private:
     };
     enum class Read : uint8_t { some, nothing, starved };
 
-    Flow& flow_of(Channel channel) { return flows_.at(static_cast<size_t>(channel)); }
+    Flow& flow_of(const Source& source);
+    void resume(Flow& flow);
+    void update_file_credit();
     Read read(Source& source);
     void take(Source& source, std::string_view bytes);
     void pass_on(Source& source, std::string_view end_of_line = {});
@@ -53,11 +60,12 @@ private:
     void go_on_finishing();
 
     EventLoop& loop_;
-    OutputFiles files_;
     Send send_;
+    Writer file_writer_;
+    OutputFiles files_;
     std::map<std::pair<Rank, Channel>, Source> sources_;
     size_t open_sources_ = 0;
-    std::array<Flow, 2> flows_;
+    std::array<Flow, 3> flows_; // by Channel, then that of all files
 
     Callback end_writers_;
     Callback on_done_;

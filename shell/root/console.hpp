@@ -2,7 +2,7 @@
 
 #include "shell/node/line_labeller.hpp"
 #include "shell/plan/plan.hpp"
-#include "shell/root/writer.hpp"
+#include "shell/process/writer.hpp"
 #include "shell/tree/tree.hpp"
 
 #include <list>
@@ -13,9 +13,7 @@ namespace jobshell {
 // nodes credit for more as it gets rid of theirs.
 class Console {
 public:
-    using OnLoss = std::function<void(const std::string& what)>;
-
-    Console(EventLoop& loop, const Plan& plan, Tree& tree, OnLoss on_loss);
+    Console(EventLoop& loop, const Plan& plan, Tree& tree, const Writer::OnLoss& on_loss);
 
     // Makes the threads, so call it after the last fork. Until then, output is only queued.
     void start();
@@ -23,7 +21,6 @@ public:
     void write(Vertex origin, const report::Output& output);
     void say(const std::string& message);
 
-    // From now on, a stream whose reader takes nothing for this long is given up.
     void limit_patience(Duration patience);
     void when_flushed(Callback on_flushed);
 
@@ -34,30 +31,23 @@ private:
         order::Credit credit;
     };
     struct Sink {
-        Sink(Console& console, EventLoop& loop, int fd, bool labels);
+        Sink(Console& console, EventLoop& loop, int fd, const Writer::OnLoss& on_loss);
 
-        const char* name;
         LineLabeller labeller;
         std::deque<Debt> debts;
-        bool given_up = false;
-        std::optional<uint64_t> stuck_at;
         Writer writer;
+        Writer::Target& stream;
     };
 
     void settle(Sink& sink);
     void repay(Vertex origin, order::Credit credit);
-    void give_up(Sink& sink, const std::string& why);
-    void look_for_stuck_readers();
 
     const Stdio& stdio_;
     Tree& tree_;
-    OnLoss on_loss_;
     uint64_t smallest_repayment_;
     std::list<Sink> sinks_; // for stdout, then stderr; just one if they are the same file
     std::map<std::pair<Vertex, Channel>, uint64_t> repayable_;
     Callback on_flushed_;
-    Duration patience_{};
-    Timer patience_timer_;
 };
 
 } // namespace jobshell

@@ -2,9 +2,7 @@
 
 #include "pmix_server/trace/report.hpp"
 #include "shell/process/own_process.hpp"
-#include "support/error.hpp"
 
-#include <fcntl.h>
 #include <nlohmann/json.hpp>
 
 namespace jobshell {
@@ -13,20 +11,6 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int report_version = 1;
-
-Fd create(const std::string& path) {
-    if (path.empty())
-        return {};
-    Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666));
-    if (!file)
-        throw system_error("cannot open " + printable(path, 4096));
-    return file;
-}
-
-void fill(const Fd& file, const std::string& path, const std::string& text) {
-    if (const int error = write_all(file.get(), text))
-        throw system_error("cannot write " + printable(path, 4096), error, exit_status::failure);
-}
 
 std::string text_of(const Json& value) {
     return value.dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -70,20 +54,31 @@ std::string report_text(const Plan& plan, const Verdict& verdict) {
 
 } // namespace
 
-ResultFiles::ResultFiles(const Plan& plan)
-    : plan_(plan), report_(create(plan.report_file)), trace_(create(plan.trace_file)) {}
+ResultFiles::ResultFiles(EventLoop& loop, const Plan& plan, Writer::OnLoss on_loss)
+    : plan_(plan), writer_(
+                       loop, [this] { tell_if_written(); }, std::move(on_loss)),
+      report_(plan.report_file.empty() ? nullptr : &writer_.add_file(plan.report_file)),
+      trace_(plan.trace_file.empty() ? nullptr : &writer_.add_file(plan.trace_file)) {}
 
 void ResultFiles::add_trace(const std::string& lines) {
     for (std::string& line : split(lines, '\n'))
         trace_lines_.insert(std::move(line));
 }
 
-void ResultFiles::write(const Verdict& verdict) const {
-    if (report_)
-        fill(report_, plan_.report_file, report_text(plan_, verdict));
-    if (trace_)
-        fill(trace_, plan_.trace_file,
-             trace_report(join({trace_lines_.begin(), trace_lines_.end()}, "\n") + "\n"));
+void ResultFiles::write(const Verdict& verdict, Callback on_written) {
+    if (report_ != nullptr)
+        writer_.queue(*report_, [&](std::string& queue) { queue += report_text(plan_, verdict); });
+    if (trace_ != nullptr)
+        writer_.queue(*trace_, [&](std::string& queue) {
+            queue += trace_report(join({trace_lines_.begin(), trace_lines_.end()}, "\n") + "\n");
+        });
+    on_written_ = std::move(on_written);
+    tell_if_written();
+}
+
+void ResultFiles::tell_if_written() {
+    if (on_written_ && writer_.backlog() == 0)
+        std::exchange(on_written_, {})();
 }
 
 } // namespace jobshell

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "shell/process/writer.hpp"
 #include "shell/root/verdict.hpp"
 
 namespace jobshell {
@@ -8,15 +9,22 @@ namespace jobshell {
 // path does not cost a run.
 class ResultFiles {
 public:
-    explicit ResultFiles(const Plan& plan);
+    ResultFiles(EventLoop& loop, const Plan& plan, Writer::OnLoss on_loss);
+
+    void start() { writer_.start(); }
+    void limit_patience(Duration patience) { writer_.limit_patience(patience); }
 
     void add_trace(const std::string& lines);
-    void write(const Verdict& verdict) const;
+    void write(const Verdict& verdict, Callback on_written);
 
 private:
+    void tell_if_written();
+
     const Plan& plan_;
-    Fd report_;
-    Fd trace_;
+    Writer writer_;
+    Writer::Target* report_;
+    Writer::Target* trace_;
+    Callback on_written_;
     std::set<std::string> trace_lines_;
 };
 

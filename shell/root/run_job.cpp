@@ -38,7 +38,8 @@ void pass_on_callers_limits(Plan& plan) {
 class Root {
 public:
     explicit Root(Plan plan)
-        : briefing_{std::move(plan), "jobshell-" + random_hex(24), own_umask()}, files_(plan_),
+        : briefing_{std::move(plan), "jobshell-" + random_hex(24), own_umask()},
+          files_(loop_, plan_, lose_output()),
           shell_(loop_, briefing_, 0, plan_.inherited, shape_.size(),
                  {.on_order = [this](const Order& order) { obey(order); },
                   .on_peer_message =
@@ -49,7 +50,7 @@ public:
                       [this](Vertex origin, const Report& report) {
                           std::visit([&](const auto& news) { this->hear(origin, news); }, report);
                       }}),
-          console_(loop_, plan_, tree_, [this](const std::string& what) { lose_output(what); }),
+          console_(loop_, plan_, tree_, lose_output()),
           verdict_(loop_, plan_,
                    {say(), [this] { end_tasks(SIGTERM); },
                     [this](Rank rank) { tree_.order(order::Abandon{RankSet::range(rank, 1)}); },
@@ -75,6 +76,7 @@ public:
             tree_.report(report::Stage::ready);
         });
         console_.start();
+        files_.start();
         run_through_failures(shell_);
         return verdict_.status();
     }
@@ -137,7 +139,7 @@ private:
         if (phase_ == Phase::gathering && !ending_)
             return start();
         if (phase_ == Phase::running) {
-            time_limit_.stop();
+            time_limit_.stop(); // the tasks were in time, however slowly their output is read
             enter(Phase::finishing);
             return tree_.order(order::Step::finish);
         }
@@ -161,12 +163,7 @@ private:
         stalls_.conclude();
         verdict_.conclude();
         console_.when_flushed([this] {
-            try {
-                files_.write(verdict_);
-            } catch (const Error& error) {
-                fail_and_tell(error.status(), error.what());
-            }
-            console_.when_flushed([this] { dismiss(); });
+            files_.write(verdict_, [this] { console_.when_flushed([this] { dismiss(); }); });
         });
     }
 
@@ -189,7 +186,14 @@ private:
             tree_.order(order::Signal{signal, true});
         if (!std::exchange(ending_, true))
             kill_limit_.start(plan_.timeouts.kill);
-        console_.limit_patience(std::max(plan_.timeouts.kill, Duration(1000)));
+        limit_patience(std::max(plan_.timeouts.kill, Duration(1000)));
+    }
+
+    void limit_patience(Duration patience) {
+        console_.limit_patience(patience);
+        files_.limit_patience(patience);
+        if (phase_ != Phase::gathering)
+            tree_.order(order::Patience{patience});
     }
 
     void run_out_of_time() {
@@ -232,7 +236,7 @@ private:
         if (number == SIGTSTP)
             return suspend();
         if (number == SIGINT && was_interrupted_ && !echoes_.is_repeated_by(sender, number)) {
-            console_.limit_patience(Duration(100));
+            limit_patience(Duration(100));
             return kill_tasks();
         }
         was_interrupted_ = was_interrupted_ || ends_a_job(number);
@@ -264,7 +268,13 @@ private:
             console_.say(what);
         verdict_.fail(status, what);
     }
-    void lose_output(const std::string& what) { fail_and_tell(exit_status::failure, what); }
+    Writer::OnLoss lose_output() {
+        return [this](const std::string& what) { fail_and_tell(exit_status::failure, what); };
+    }
+
+    std::string on_host(Vertex origin, const std::string& message) const {
+        return origin == 0 ? message : "on " + host_of(origin) + ": " + message;
+    }
 
     void hear(Vertex origin, report::Stage stage) {
         const Phase ended = stage == report::Stage::ready  ? Phase::gathering
@@ -274,10 +284,14 @@ private:
             stop_awaiting(origin);
     }
     void hear(Vertex origin, const report::Failure& failure) {
-        verdict_.fail(failure.status, origin == 0
-                                          ? failure.message
-                                          : "on " + host_of(origin) + ": " + failure.message);
+        verdict_.fail(failure.status, on_host(origin, failure.message));
     }
+
+    void hear(Vertex origin, const report::OutputLost& loss) {
+        if (!std::exchange(has_lost_a_file_, true)) // a full disk is full for every node
+            fail_and_tell(exit_status::failure, on_host(origin, loss.what));
+    }
+
     void hear(Vertex origin, const report::Signalled& signal) {
         if (!echoes_.is_echo_at_node(signal.number) && !ending_)
             pass_on_signal(signal.number, ", sent to the shell on " + host_of(origin));
@@ -305,8 +319,8 @@ private:
     Briefing briefing_;
     const Plan& plan_ = briefing_.plan;
     TreeShape shape_ = briefing_.shape();
-    ResultFiles files_;
     EventLoop loop_;
+    ResultFiles files_;
     ShellParts shell_;
     Tree& tree_ = shell_.tree;
     Console console_;
@@ -319,6 +333,7 @@ private:
 
     Phase phase_ = Phase::gathering;
     bool ending_ = false;
+    bool has_lost_a_file_ = false;
     bool was_interrupted_ = false;
     SignalEchoes echoes_;
     std::set<Vertex> awaited_;

@@ -3,6 +3,7 @@
 // The root gives orders, and the shells of the nodes report back.
 
 #include "pmix_server/exchange/messages.hpp"
+#include "support/text.hpp"
 #include "pmix_server/exchange/tree_shape.hpp"
 
 #include <algorithm>
@@ -56,6 +57,13 @@ struct Credit {
     static auto fields(auto& self) { return std::tie(self.channel, self.bytes); }
 };
 
+// The job is being ended, so output that makes no progress for this long is given up.
+struct Patience {
+    Duration limit{};
+
+    static auto fields(auto& self) { return std::tie(self.limit); }
+};
+
 struct Dismiss {
     int status = 0;
     static auto fields(auto& self) { return std::tie(self.status); }
@@ -64,7 +72,7 @@ struct Dismiss {
 } // namespace order
 
 using Order = std::variant<order::Step, order::Signal, order::Expect, order::Abandon, order::Census,
-                           order::Input, order::Credit, order::Dismiss>;
+                           order::Input, order::Credit, order::Patience, order::Dismiss>;
 
 namespace report {
 
@@ -99,6 +107,12 @@ struct Output {
     Channel channel{};
     std::string bytes;
     static auto fields(auto& self) { return std::tie(self.rank, self.channel, self.bytes); }
+};
+
+struct OutputLost {
+    std::string what;
+
+    static auto fields(auto& self) { return std::tie(self.what); }
 };
 
 struct InputTaken {
@@ -151,8 +165,8 @@ struct PmixTrace {
 } // namespace report
 
 using Report = std::variant<report::Stage, report::Failure, report::Signalled, report::Lost,
-                            report::Output, report::InputTaken, report::TaskExit, report::Census,
-                            report::PmixTrace, TaskEvent>;
+                            report::Output, report::OutputLost, report::InputTaken,
+                            report::TaskExit, report::Census, report::PmixTrace, TaskEvent>;
 
 // How much of one channel's output a node may have on its way. It bounds the root's memory.
 inline int64_t output_window(size_t nodes) {

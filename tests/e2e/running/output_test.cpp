@@ -1,5 +1,6 @@
 #include "harness/job.hpp"
 
+#include <csignal>
 #include <random>
 
 namespace jobshell::test {
@@ -167,6 +168,57 @@ TEST_CASE("ranks and streams may share one output file", "[anywhere]") {
     Job job;
     job.run(job.running_bash(8, both_streams, {"-l", "--output", "log", "--error", "log"}));
     CHECK(sorted_lines(job.read("log")) == from_each_rank(8, "#: out #\n#: err #"));
+}
+
+TEST_CASE("a FIFO whose reader comes late gets everything", "[anywhere]") {
+    const std::string flag = GENERATE("--output", "--report");
+    Job job;
+    job.bash("mkfifo fifo");
+    Process shell = job.start(job.running_bash(1, "echo text; touch ran", {flag, "fifo"}));
+    shell.wait_until([&] { return job.exists("ran"); }, "the task");
+    CHECK_THAT(job.bash("cat fifo").out, Contains(flag == "--output" ? "text\n" : "\"rank\":0"));
+    CHECK(shell.wait().status == 0);
+}
+
+TEST_CASE("a FIFO that nobody opens does not keep a signal from ending the job", "[anywhere]") {
+    const std::string flag = GENERATE("--output", "--report");
+    Job job;
+    job.bash("mkfifo fifo");
+    Process shell =
+        job.start(job.acting(4, "3:touch=ran sleep", {flag, "fifo", "-o", "kill-timeout=100ms"}));
+    shell.wait_until([&] { return job.exists("ran"); }, "the tasks");
+    shell.signal(SIGTERM);
+    const Result result = shell.wait();
+    CHECK(result.status == 128 + SIGTERM);
+    CHECK(occurrences(own_words(result.err), "fifo: its reader took nothing") == 1);
+}
+
+TEST_CASE("an output file that stalls holds back its ranks but not the shell", "[anywhere]") {
+    Job job;
+    const Words command = job.running_bash(4, R"(
+        [ $JOBSHELL_RANK = 3 ] || exec yes
+        timeout 0.3 yes
+        exit 5)",
+                                           {"--output", "unread", "-o", "kill-timeout=250ms"});
+    const Result result = job.bash(R"(mkfifo unread; exec 3<> unread; "$@")", command);
+    CHECK(result.status == 5);
+    CHECK_THAT(own_words(result.err), Contains(job.name_of(3)));
+    CHECK_THAT(own_words(result.err), Contains("unread: its reader took nothing"));
+}
+
+TEST_CASE("100 MB reach a slow output file whole, through a small shell", "[anywhere]") {
+    const std::string source = "yes 'a line of some forty bytes, give or take' | head -c 100M";
+    Job job;
+    job.bash("mkfifo fifo");
+    Process shell = job.start(
+        job.running_bash(1, "touch began; " + source + "; touch written; " + await("measured"),
+                         {"--output", "fifo"}));
+    Process reader = job.start({"bash", "-c", await("began") + "; sleep 0.5; cksum < fifo"});
+    shell.wait_until([&] { return job.exists("written") || !shell.running(); }, "the writer");
+    CHECK((peak_kilobytes_of_shells(job) < 32000 || jobshell_is_sanitized()));
+    job.write("measured", "");
+    CHECK(shell.wait().status == 0);
+    CHECK(reader.wait().out == job.bash(source + " | cksum").out);
 }
 
 TEST_CASE("an output file that cannot be opened or written fails the job", "[anywhere]") {

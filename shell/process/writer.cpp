@@ -1,0 +1,218 @@
+#include "shell/process/writer.hpp"
+
+#include "support/error.hpp"
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <atomic>
+#include <climits>
+#include <condition_variable>
+#include <list>
+#include <thread>
+
+namespace jobshell {
+namespace {
+
+// A file system that stalls usually comes back, unlike a reader.
+constexpr int more_patience_for_files = 12;
+
+// No more than a pipe has room for, or a page, so that a slow reader can be told from a stuck one.
+size_t piece_size(int fd) {
+    constexpr int pipe_size = 65536;
+    int unread = 0;
+    ioctl(fd, FIONREAD, &unread);
+    return std::clamp(pipe_size - std::max(unread, 0), PIPE_BUF, pipe_size);
+}
+
+bool is_regular_file(int fd) {
+    struct stat status {};
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+} // namespace
+
+// Once the thread runs, only it touches the last three.
+struct Writer::Target {
+    const std::string complaint;
+    const bool is_regular_file;
+    const std::string fifo; // its path, if it is one
+    int fd;
+    Fd owned{};
+    bool has_failed = false;
+};
+
+struct Writer::Shared {
+    struct Batch {
+        Target* target;
+        std::string bytes;
+    };
+
+    void open_fifo(Target& target);
+    void write(const Batch& batch);
+    void fail(Target& target, int error);
+
+    std::list<Target> targets;
+
+    std::mutex mutex;
+    std::condition_variable wake;
+    std::vector<Batch> queue;
+    std::string spare; // a buffer that has already grown
+    std::string first_loss;
+    bool closed = false;
+
+    std::atomic<uint64_t> settled = 0;
+    std::atomic<const Target*> current = nullptr;
+    Fd bell{checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")};
+};
+
+void Writer::Shared::fail(Target& target, int error) {
+    target.has_failed = true;
+    const std::lock_guard lock(mutex);
+    if (first_loss.empty())
+        first_loss = system_error(target.complaint, error).what();
+}
+
+void Writer::Shared::open_fifo(Target& target) {
+    current = &target;
+    target.fd = open(target.fifo.c_str(), O_WRONLY | O_CLOEXEC);
+    if (target.fd < 0)
+        fail(target, errno);
+    target.owned = Fd(target.fd);
+    ++settled;
+}
+
+void Writer::Shared::write(const Batch& batch) {
+    Target& target = *batch.target;
+    current = &target;
+    for (std::string_view rest = batch.bytes; !rest.empty();) {
+        const bool in_pieces = !target.is_regular_file && !target.has_failed;
+        const std::string_view piece = in_pieces ? rest.substr(0, piece_size(target.fd)) : rest;
+        rest.remove_prefix(piece.size());
+        if (const int error = target.has_failed ? 0 : write_all(target.fd, piece))
+            fail(target, error);
+        settled += piece.size();
+    }
+}
+
+void Writer::work(const std::shared_ptr<Shared>& shared) {
+    for (Target& target : shared->targets)
+        if (!target.fifo.empty())
+            shared->open_fifo(target);
+    for (std::vector<Shared::Batch> batches;;) {
+        if (shared->settled > 0)
+            eventfd_write(shared->bell.get(), 1);
+        {
+            std::unique_lock lock(shared->mutex);
+            if (!batches.empty())
+                shared->spare = std::move(batches.front().bytes);
+            shared->wake.wait(lock, [&] { return shared->closed || !shared->queue.empty(); });
+            if (shared->closed)
+                return;
+            batches = std::exchange(shared->queue, {});
+        }
+        for (const Shared::Batch& batch : batches)
+            shared->write(batch);
+    }
+}
+
+Writer::Writer(EventLoop& loop, Callback on_progress, OnLoss on_loss)
+    : shared_(std::make_shared<Shared>()), on_progress_(std::move(on_progress)),
+      on_loss_(std::move(on_loss)),
+      progress_(loop, shared_->bell.get(), Watch::For::new_input, [this] { note_progress(); }),
+      next_look_(loop, [this] { look_for_stall(); }) {}
+
+Writer::~Writer() {
+    const std::lock_guard lock(shared_->mutex);
+    shared_->closed = true;
+    shared_->wake.notify_one();
+}
+
+Writer::Target& Writer::add_stream(int fd, const std::string& name) {
+    return shared_->targets.emplace_back(
+        Target{"cannot write to " + name, is_regular_file(fd), "", fd});
+}
+
+Writer::Target& Writer::add_file(const std::string& path, int more_flags) {
+    const std::string name = printable(path, 4096);
+    if (struct stat status{}; stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode)) {
+        ++queued_; // opening it counts as a byte, so that the shell waits for the reader
+        return shared_->targets.emplace_back(Target{"cannot write " + name, false, path, -1});
+    }
+    const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY | more_flags;
+    const int fd = open(path.c_str(), flags, 0666);
+    if (fd < 0)
+        throw system_error("cannot open " + name);
+    return shared_->targets.emplace_back(
+        Target{"cannot write " + name, is_regular_file(fd), "", fd, Fd(fd)});
+}
+
+void Writer::start() {
+    if (shared_->targets.empty())
+        return;
+    progress_.start();
+    std::thread(work, shared_).detach();
+}
+
+uint64_t Writer::queue(Target& target, const std::function<void(std::string&)>& fill) {
+    if (given_up_)
+        return queued_;
+    {
+        const std::lock_guard lock(shared_->mutex);
+        if (shared_->queue.empty() || shared_->queue.back().target != &target) {
+            shared_->spare.clear();
+            shared_->queue.push_back({&target, std::exchange(shared_->spare, {})});
+        }
+        std::string& bytes = shared_->queue.back().bytes;
+        const size_t before = bytes.size();
+        fill(bytes);
+        queued_ += bytes.size() - before;
+    }
+    shared_->wake.notify_one();
+    return queued_;
+}
+
+// A loss is noted before its bytes are settled, so it is told before anyone finds no backlog.
+void Writer::note_progress() {
+    std::unique_lock lock(shared_->mutex);
+    settled_ = shared_->settled;
+    const std::string loss = shared_->first_loss;
+    lock.unlock();
+    if (!loss.empty())
+        lose(loss);
+    on_progress_();
+}
+
+void Writer::lose(const std::string& what) {
+    if (on_loss_)
+        std::exchange(on_loss_, {})(what);
+}
+
+void Writer::limit_patience(Duration patience) {
+    if (patience >= patience_)
+        return;
+    patience_ = patience;
+    stalled_at_.reset();
+    look_for_stall();
+}
+
+void Writer::look_for_stall() {
+    const uint64_t settled = shared_->settled;
+    const Target* target = shared_->current;
+    stalled_for_ = stalled_at_ == settled ? stalled_for_ + patience_ : Duration();
+    stalled_at_ = settled < queued_ ? std::optional(settled) : std::nullopt;
+    if (given_up_)
+        return;
+    if (target == nullptr ||
+        stalled_for_ < patience_ * (target->is_regular_file ? more_patience_for_files : 1))
+        return next_look_.start(patience_);
+    given_up_ = true;
+    lose(target->complaint + (target->is_regular_file ? ": its file system" : ": its reader") +
+         " took nothing for " + duration_text(stalled_for_));
+    on_progress_();
+}
+
+} // namespace jobshell
