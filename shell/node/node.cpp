@@ -39,7 +39,8 @@ Node::Node(ShellParts& shell)
       output_(shell.loop, plan_, setup_.ranks(),
               [this](const Report& output) { shell_.tree.report(output); }),
       starter_(shell.loop, [this] { start_next_task(); }),
-      next_idle_check_(shell.loop, [this] { report_if_idle(); }) {
+      next_idle_check_(shell.loop, [this] { report_if_idle(); }),
+      last_hope_(shell.loop, [this] { forsake_tasks(); }) {
     if (!setup_.ranks().empty())
         offer_front_ends();
     output_.start();
@@ -107,10 +108,10 @@ void Node::take_step(order::Step step) {
         return start_next_task();
     case order::Step::suspend:
         starter_.stop();
-        return signal_tasks(SIGSTOP);
+        return signal_families(SIGSTOP);
     case order::Step::resume:
         starter_.start({});
-        return signal_tasks(SIGCONT);
+        return signal_families(SIGCONT);
     case order::Step::finish:
         return finish();
     }
@@ -162,7 +163,7 @@ void Node::task_ended(Rank rank, const Children::Exit& exit) {
                          .pid = task.pid,
                          .status = exit.status,
                          .signal = exit.signal,
-                         .ended_by_jobshell = ending_,
+                         .ended_by_jobshell = task.ended_by_jobshell,
                          .finalized = presence == Exchange::Presence::finalized,
                          .skipped_finalize = presence == Exchange::Presence::joined,
                          .start_time = duration_cast<Time>(task.start_time.time_since_epoch()),
@@ -193,11 +194,20 @@ void Node::signal_tasks(int number) {
         shell_.children.signal(task.pid, number);
 }
 
+void Node::signal_families(int number) {
+    for (const auto& [rank, task] : running_)
+        shell_.children.signal_family(task.pid, number);
+}
+
 void Node::end_tasks(int signal) {
+    if (signal == SIGKILL && !last_hope_.active())
+        last_hope_.start(plan_.timeouts.time_to_die());
+
     // Those that are already on their way out did not end by our doing.
     for (auto next = running_.begin(); !ending_ && next != running_.end();) {
         const auto [rank, task] = *next;
-        shell_.children.reap_if_dying(task.pid);
+        if (!shell_.children.reap_if_dying(task.pid))
+            next->second.ended_by_jobshell = true;
         next = running_.upper_bound(rank);
     }
     if (!std::exchange(ending_, true))
@@ -205,15 +215,41 @@ void Node::end_tasks(int signal) {
             signalled_groups_.push_back(task.pid);
     if (signal == SIGKILL) // what is left of them goes with the orphans
         signalled_groups_.clear();
+
     exchange_.tasks_are_ending();
-    if (plan_.front_ends.pmi)
-        for (const auto& [rank, task] : running_)
-            if (exchange_.presence(rank) == Exchange::Presence::joined)
-                for (const std::string& path : pmi::segments_in(proc::file(task.pid, "maps")))
-                    remove_at_end(path);
+    note_shared_segments();
     signal_tasks(signal);
     signal_tasks(SIGCONT); // a stopped task could not act on it
     report_if_idle();
+}
+
+// The MPI program may run under a wrapper.
+void Node::note_shared_segments() {
+    const auto note = [this](pid_t pid) {
+        for (const std::string& path : pmi::segments_in(proc::file(pid, "maps")))
+            remove_at_end(path);
+    };
+    for (const auto& [rank, task] : running_)
+        if (plan_.front_ends.pmi && exchange_.presence(rank) == Exchange::Presence::joined)
+            proc::for_each_in_family(task.pid, note);
+}
+
+void Node::forsake_tasks() {
+    std::vector<Rank> ranks;
+    std::vector<pid_t> pids;
+    for (const auto& [rank, task] : std::exchange(running_, {})) {
+        shell_.children.forsake(task.pid);
+        ranks.push_back(rank);
+        pids.push_back(task.pid);
+    }
+    if (!pids.empty())
+        shell_.tree.report(report::Survivors{RankSet(ranks), pids});
+    report_if_idle();
+}
+
+void Node::end_orphans() {
+    if (const std::vector<pid_t> pids = shell_.children.end_orphans(); !pids.empty())
+        shell_.tree.report(report::Survivors{{}, pids});
 }
 
 void Node::take_census(const order::Census& census) {
@@ -240,7 +276,7 @@ void Node::finish() {
         shell_.tree.report(report::Stage::done);
     };
     exchange_.close();
-    output_.finish([this] { shell_.children.end_orphans(); }, clean_up);
+    output_.finish([this] { end_orphans(); }, clean_up);
 }
 
 } // namespace jobshell

@@ -22,6 +22,7 @@ private:
         pid_t pid = 0;
         Clock::time_point started;
         std::chrono::system_clock::time_point start_time;
+        bool ended_by_jobshell = false;
     };
 
     void send(Vertex neighbour, const PeerMessage& message) override;
@@ -37,7 +38,11 @@ private:
     void task_ended(Rank rank, const Children::Exit& exit);
     void report_if_idle();
     void signal_tasks(int number);
+    void signal_families(int number);
     void end_tasks(int signal);
+    void note_shared_segments();
+    void forsake_tasks();
+    void end_orphans();
     void take_census(const order::Census& census);
     void finish();
 
@@ -54,6 +59,7 @@ private:
     bool idle_ = false;
     Timer starter_;
     Timer next_idle_check_;
+    Timer last_hope_;
 };
 
 } // namespace jobshell

@@ -10,7 +10,7 @@ ShellParts::ShellParts(EventLoop& event_loop, const Briefing& job, Vertex vertex
       tree(loop, job.shape(), vertex, job.plan.timeouts.link, std::move(handlers)),
       scratch(job.plan, inherited),
       guardian(job.plan.layout.count_on(node) + starters, scratch.task_mark()),
-      children(loop, guardian) {}
+      children(loop, guardian, job.plan.timeouts.time_to_die()) {}
 
 bool report_failure_of(Tree& tree, const Callback& work) {
     try {

@@ -44,6 +44,9 @@ struct Timeouts {
     Duration connect{};
     std::optional<Duration> link;
 
+    // How long a process has to go after SIGKILL.
+    Duration time_to_die() const { return std::max(kill, Duration(2000)); }
+
     static auto fields(auto& self) {
         return std::tie(self.job, self.fence_warn, self.fence, self.kill, self.connect, self.link);
     }

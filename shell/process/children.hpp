@@ -20,7 +20,10 @@ public:
     };
     using OnExit = std::function<void(const Exit&)>;
 
-    Children(EventLoop& loop, Guardian& guardian);
+    // A process that is stuck in the kernel, or held by a debugger, may never end. So none is
+    // waited
+    // for longer than `time_to_die`.
+    Children(EventLoop& loop, Guardian& guardian, Duration time_to_die);
     ~Children(); // kills them all
     Children(const Children&) = delete;
     Children& operator=(const Children&) = delete;
@@ -30,10 +33,15 @@ public:
     // Reaches the child's whole process group, unless the child has been reaped.
     void signal(pid_t pid, int number);
 
-    void reap_if_dying(pid_t pid);
+    // Also reaches descendants in other groups, such as the tasks of a jobshell that it runs.
+    void signal_family(pid_t pid, int number);
+    // Whether it was dying. One that takes long over that is reaped from the loop, as usual.
+    bool reap_if_dying(pid_t pid);
+    // Stops waiting for a child that SIGKILL has not ended.
+    void forsake(pid_t pid);
 
-    // Kills and reaps what the children have left running.
-    void end_orphans();
+    // Kills and reaps what the children have left running. Returns those that did not end.
+    std::vector<pid_t> end_orphans();
 
 private:
     struct Child {
@@ -41,10 +49,13 @@ private:
         OnExit on_exit;
     };
 
-    bool reap(pid_t which, int options);
+    bool reap(pid_t which);
 
     Guardian& guardian_;
-    std::vector<pid_t> foreign_; // the guardian, and children of the program that exec'd jobshell
+    Duration time_to_die_;
+    bool has_waited_in_vain_ = false;
+    // The guardian, the forsaken, and children of the program that exec'd jobshell.
+    std::vector<pid_t> foreign_;
     std::map<pid_t, Child> running_;
     SignalWatch exits_;
     Timer backlog_;

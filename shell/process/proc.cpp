@@ -16,32 +16,56 @@ std::string file(pid_t pid, const std::string& name) {
     }
 }
 
+namespace {
+
+// As names for file(), with their slash.
+std::vector<std::string> thread_folders(pid_t pid) {
+    std::vector<std::string> folders;
+    std::error_code gone;
+    for (std::filesystem::directory_iterator thread("/proc/" + std::to_string(pid) + "/task", gone),
+         end;
+         thread != end; thread.increment(gone))
+        folders.push_back("task/" + thread->path().filename().string() + "/");
+    return folders;
+}
+
+} // namespace
+
 // Every thread counts, since the first may end long before the others.
 bool is_dying(pid_t pid) {
     constexpr size_t flags_field = 7; // after the name
     constexpr uint64_t exiting_flag = 4;
-    std::error_code ignored;
-    for (const auto& thread :
-         std::filesystem::directory_iterator("/proc/" + std::to_string(pid) + "/task", ignored)) {
-        const std::string stat = file(pid, "task/" + thread.path().filename().string() + "/stat");
+    const std::vector<std::string> threads = thread_folders(pid);
+    for (const std::string& thread : threads) {
+        const std::string stat = file(pid, thread + "stat");
         const std::vector<std::string> fields = split(stat.substr(stat.rfind(')') + 1), ' ');
         const bool is_exiting =
             fields.size() > flags_field &&
             (parse_unsigned(fields[flags_field]).value_or(0) & exiting_flag) != 0;
-        if (!is_exiting && access(thread.path().c_str(), F_OK) == 0)
+        if (!is_exiting &&
+            access(("/proc/" + std::to_string(pid) + "/" + thread).c_str(), F_OK) == 0)
             return false;
     }
-    return !ignored;
+    return !threads.empty();
 }
 
-// Orphans go to the first thread, which also starts every child.
-std::vector<pid_t> own_children() {
-    std::vector<pid_t> pids;
-    const pid_t self = getpid();
-    for (const auto& word : split(file(self, "task/" + std::to_string(self) + "/children"), ' '))
-        if (const auto pid = parse_unsigned(word))
-            pids.push_back(static_cast<pid_t>(*pid));
-    return pids;
+std::vector<pid_t> children_of(pid_t pid) {
+    std::vector<pid_t> children;
+    for (const std::string& thread : thread_folders(pid))
+        for (const std::string& word : split(file(pid, thread + "children"), ' '))
+            if (const auto child = parse_unsigned(word))
+                children.push_back(static_cast<pid_t>(*child));
+    return children;
+}
+
+void for_each_in_family(pid_t pid, const std::function<void(pid_t)>& visit) {
+    for (std::vector<pid_t> unvisited{pid}; !unvisited.empty();) {
+        const pid_t next = unvisited.back();
+        unvisited.pop_back();
+        visit(next);
+        for (const pid_t child : children_of(next))
+            unvisited.push_back(child);
+    }
 }
 
 std::vector<pid_t> with_variable(const std::string& assignment) {

@@ -1,5 +1,6 @@
 #include "shell/root/run_job.hpp"
 
+#include "shell/hosts/names.hpp"
 #include "shell/node/node.hpp"
 #include "shell/process/own_process.hpp"
 #include "shell/root/console.hpp"
@@ -16,7 +17,8 @@
 namespace jobshell {
 namespace {
 
-constexpr Duration time_to_die{3000};
+constexpr Duration time_to_report{2000};
+constexpr unsigned most_survivors_told = 4;
 
 std::vector<int> watched_signals() {
     std::vector<int> signals = forwarded_signals();
@@ -89,7 +91,8 @@ private:
     }
 
     std::string host_of(Vertex vertex) const {
-        return plan_.hosts.at(shape_.node_of(vertex).value());
+        const std::optional<NodeId> node = shape_.node_of(vertex);
+        return node ? plan_.hosts.at(*node) : machine_name();
     }
 
     void obey(const Order& order) {
@@ -208,7 +211,7 @@ private:
     void kill_tasks() {
         tree_.order(order::Signal{SIGKILL, true});
         if (!last_hope_.active())
-            last_hope_.start(time_to_die);
+            last_hope_.start(plan_.timeouts.time_to_die() + time_to_report);
     }
 
     void give_up_on_silent_nodes() {
@@ -292,6 +295,11 @@ private:
             fail_and_tell(exit_status::failure, on_host(origin, loss.what));
     }
 
+    void hear(Vertex origin, const report::Survivors& survivors) {
+        if (++survivors_told_ <= most_survivors_told)
+            console_.say(survivors_text(plan_, host_of(origin), survivors));
+    }
+
     void hear(Vertex origin, const report::Signalled& signal) {
         if (!echoes_.is_echo_at_node(signal.number) && !ending_)
             pass_on_signal(signal.number, ", sent to the shell on " + host_of(origin));
@@ -334,6 +342,7 @@ private:
     Phase phase_ = Phase::gathering;
     bool ending_ = false;
     bool has_lost_a_file_ = false;
+    unsigned survivors_told_ = 0;
     bool was_interrupted_ = false;
     SignalEchoes echoes_;
     std::set<Vertex> awaited_;

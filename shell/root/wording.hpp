@@ -3,6 +3,7 @@
 // The phrases that the root's messages are made of.
 
 #include "shell/plan/plan.hpp"
+#include "shell/tree/messages.hpp"
 
 namespace jobshell {
 
@@ -11,6 +12,10 @@ std::string rank_phrase(const Plan& plan, Rank rank);
 
 // "n1, n2, n3 and 40 more"
 std::string host_phrase(const std::vector<std::string>& hosts);
+
+// "rank 3 on n2 (pid 4711) outlived SIGKILL by 5s; ..."
+std::string survivors_text(const Plan& plan, const std::string& host,
+                           const report::Survivors& survivors);
 
 // "exited with status 5" or "was killed by SIGSEGV"
 std::string outcome(int status, int signal);

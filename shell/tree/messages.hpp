@@ -3,8 +3,8 @@
 // The root gives orders, and the shells of the nodes report back.
 
 #include "pmix_server/exchange/messages.hpp"
-#include "support/text.hpp"
 #include "pmix_server/exchange/tree_shape.hpp"
+#include "support/text.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -144,6 +144,14 @@ struct TaskExit {
     }
 };
 
+// SIGKILL has not ended them, and the node goes on without.
+struct Survivors {
+    RankSet ranks; // empty if they are processes that tasks left behind
+    std::vector<int> pids;
+
+    static auto fields(auto& self) { return std::tie(self.ranks, self.pids); }
+};
+
 struct Census {
     struct Entry {
         Rank rank = 0;
@@ -164,9 +172,10 @@ struct PmixTrace {
 
 } // namespace report
 
-using Report = std::variant<report::Stage, report::Failure, report::Signalled, report::Lost,
-                            report::Output, report::OutputLost, report::InputTaken,
-                            report::TaskExit, report::Census, report::PmixTrace, TaskEvent>;
+using Report =
+    std::variant<report::Stage, report::Failure, report::Signalled, report::Lost, report::Output,
+                 report::OutputLost, report::InputTaken, report::TaskExit, report::Survivors,
+                 report::Census, report::PmixTrace, TaskEvent>;
 
 // How much of one channel's output a node may have on its way. It bounds the root's memory.
 inline int64_t output_window(size_t nodes) {

@@ -2,9 +2,31 @@
 
 #include "harness/job.hpp"
 
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
 #include <csignal>
 
 namespace jobshell::test {
+namespace {
+
+// Like one that is stuck in the kernel, a traced process cannot be reaped until its tracer lets go.
+class Held {
+public:
+    explicit Held(pid_t pid) : pid_(pid) { REQUIRE(ptrace(PTRACE_SEIZE, pid, 0, 0) == 0); }
+    Held(const Held&) = delete;
+    Held& operator=(const Held&) = delete;
+    ~Held() {
+        kill(pid_, SIGKILL);
+        for (int status = 0; waitpid(pid_, &status, __WALL) > 0 && WIFSTOPPED(status);) {
+        }
+    }
+
+private:
+    pid_t pid_;
+};
+
+} // namespace
 
 TEST_CASE("a signal reaches every rank, and ranks that handle it may succeed", "[anywhere]") {
     const int number = GENERATE(SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2);
@@ -100,6 +122,38 @@ TEST_CASE("a stopped rank does not keep a failed job", "[anywhere]") {
     Job job;
     const std::string steps = "init fence 0:raise=" + std::to_string(SIGSTOP) + " 3:exit=5 sleep";
     CHECK(job.act(4, steps, {"-o", "kill-timeout=100ms"}).status == 5);
+}
+
+TEST_CASE("a rank that SIGKILL does not end is named, and does not keep the job", "[anywhere]") {
+    const bool is_dying_already = GENERATE(false, true);
+    Job job;
+    Process shell =
+        job.start(job.acting(4, "ready 0:await=go 0:exit=5 sleep", {"-o", "kill-timeout=100ms"}));
+    shell.wait_for_out("ready", 4);
+    const pid_t pid = pid_of(shell, 3);
+    const Held held(pid);
+    if (is_dying_already)
+        kill(pid, SIGKILL);
+    job.write("go", "");
+    const Result result = shell.wait();
+    CHECK(result.status == 5);
+    CHECK_THAT(own_words(result.err),
+               Contains(job.name_of(3) + " (pid " + std::to_string(pid) + ") outlived SIGKILL"));
+}
+
+TEST_CASE("a task's child that SIGKILL does not end is named, and does not keep the job") {
+    Job job;
+    Process shell =
+        job.start(job.running_bash(1, R"("$@" & )" + await("go"), {"-o", "kill-timeout=100ms"}) +
+                  Words{"bash"} + job.actor("ready sleep"));
+    shell.wait_for_out("ready");
+    const pid_t pid = pid_of(shell, 0);
+    const Held held(pid);
+    job.write("go", "");
+    const Result result = shell.wait();
+    CHECK(result.status == 0);
+    CHECK_THAT(own_words(result.err),
+               Contains("(pid " + std::to_string(pid) + ") outlived SIGKILL"));
 }
 
 TEST_CASE("no child and no file outlives a job", "[anywhere]") {

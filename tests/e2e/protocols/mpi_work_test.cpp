@@ -98,6 +98,25 @@ TEST_CASE("a job that ends inside MPI_Init leaves no MPICH segment", "[anywhere]
     CHECK(shell.wait().status != 0);
 }
 
+// Only the rank's mappings tell the name of Intel MPI's segment.
+TEST_CASE("a job that ends inside MPI_Init leaves no segment of a wrapped program", "[anywhere]") {
+    Job job(FrontEnd::pmi);
+    job.write("map.py", R"(
+import mmap, os, signal
+os.write(3, b"cmd=init pmi_version=1 pmi_subversion=1\n")
+os.read(3, 4096)
+with open("/dev/shm/Intel_MPI_" + os.environ["JOBSHELL_RANK"], "wb+") as segment:
+    segment.truncate(4096)
+    mapping = mmap.mmap(segment.fileno(), 4096)
+print("ready", flush=True)
+signal.pause()
+)");
+    Process shell = job.start(job.running_bash(2, "python3 map.py; true"));
+    shell.wait_for_out("ready", 2);
+    shell.signal(SIGTERM);
+    CHECK(shell.wait().status == 128 + SIGTERM);
+}
+
 TEST_CASE("MPI calls that are not served fail at once and are named", "[mpi]") {
     const std::string call = GENERATE("spawn", "publish");
     Job job;

@@ -153,6 +153,21 @@ TEST_CASE("Ctrl-Z stops every rank and fg resumes them", "[anywhere]") {
     log_out(terminal);
 }
 
+TEST_CASE("Ctrl-Z and fg reach the tasks of a jobshell that a task runs", "[anywhere]") {
+    Job job;
+    Process terminal =
+        log_in(job, job.command(1, Words{"jobshell", "-n", "2"} + job.actor("ready await=go")));
+    terminal.type("run\n");
+    terminal.wait_for_out("ready", 2);
+    terminal.type("\x1a");
+    terminal.wait_for_out("Stopped");
+    terminal.wait_until([&] { return stopped_ranks(terminal, 2) == 2; }, "the ranks to stop");
+    job.write("go", "");
+    terminal.type("fg; echo status=$?\n");
+    terminal.wait_for_out("status=0");
+    log_out(terminal);
+}
+
 TEST_CASE("Ctrl-C reaches each rank once, and a second one kills", "[anywhere]") {
     Job job(each_front_end());
     Process terminal = job.start_on_terminal(
