@@ -3,10 +3,11 @@
 #include "shell/hosts/names.hpp"
 #include "shell/node/node.hpp"
 #include "shell/process/own_process.hpp"
+#include "shell/root/attendance.hpp"
 #include "shell/root/console.hpp"
 #include "shell/root/input_relay.hpp"
 #include "shell/root/result_files.hpp"
-#include "shell/root/signal_echoes.hpp"
+#include "shell/root/signal_relay.hpp"
 #include "shell/root/stall_inquiry.hpp"
 #include "shell/root/starters.hpp"
 #include "shell/root/wording.hpp"
@@ -19,12 +20,6 @@ namespace {
 
 constexpr Duration time_to_report{2000};
 constexpr unsigned most_survivors_told = 4;
-
-std::vector<int> watched_signals() {
-    std::vector<int> signals = forwarded_signals();
-    signals.push_back(SIGTSTP);
-    return signals;
-}
 
 // A shell that ssh starts has other limits than the user set. A personality's come later, and win.
 void pass_on_callers_limits(Plan& plan) {
@@ -58,8 +53,13 @@ public:
                     [this](Rank rank) { tree_.order(order::Abandon{RankSet::range(rank, 1)}); },
                     [this](const Callback& then) { stalls_.hear_from_all(then); }}),
           stalls_(plan_, shape_.size(), tree_, verdict_, say()),
-          signals_(loop_, watched_signals(),
-                   [this](int number, pid_t sender) { on_signal(number, sender); }),
+          attendance_(shape_, [this] { next_phase_.start({}); }),
+          signals_(loop_, {std::bind_front(&Root::pass_on_signal, this),
+                           [this] {
+                               limit_patience(Duration(100));
+                               kill_tasks();
+                           },
+                           [this] { suspend(); }}),
           connect_limit_(loop_, [this] { give_up_gathering(); }),
           time_limit_(loop_, [this] { run_out_of_time(); }),
           kill_limit_(loop_, [this] { kill_tasks(); }),
@@ -117,7 +117,7 @@ private:
         if (starters_)
             std::erase_if(hosts, [&](const auto& host) { return !starters_->has_launched(host); });
         if (hosts.empty())
-            for (const Vertex vertex : awaited_)
+            for (const Vertex vertex : attendance_.awaited())
                 hosts.push_back(host_of(vertex));
         verdict_.fail(exit_status::own_error,
                       fmt::format("{} did not join the job within {} (-o connect-timeout){}",
@@ -127,15 +127,7 @@ private:
 
     void enter(Phase phase) {
         phase_ = phase;
-        awaited_.clear();
-        for (Vertex vertex = 0; vertex < shape_.size(); ++vertex)
-            if (!lost_.contains(vertex))
-                awaited_.insert(awaited_.end(), vertex);
-    }
-
-    void stop_awaiting(Vertex vertex) {
-        if (awaited_.erase(vertex) > 0 && awaited_.empty())
-            next_phase_.start({});
+        attendance_.await_all();
     }
 
     void advance() {
@@ -177,7 +169,7 @@ private:
         if (!starters_)
             return loop_.stop();
         std::set<std::string> lost_hosts;
-        for (const Vertex vertex : lost_)
+        for (const Vertex vertex : attendance_.lost())
             lost_hosts.insert(host_of(vertex));
         starters_->wind_down(lost_hosts, [this] { loop_.stop(); });
     }
@@ -216,35 +208,15 @@ private:
 
     void give_up_on_silent_nodes() {
         std::vector<std::string> hosts;
-        for (const Vertex vertex : std::set(awaited_)) {
-            if (phase_ == Phase::running && vertex != 0 && !lost_.contains(vertex)) {
+        for (const Vertex vertex : std::set(attendance_.awaited())) {
+            if (phase_ == Phase::running && vertex != 0 && !attendance_.lost().contains(vertex)) {
                 hosts.push_back(host_of(vertex));
-                lose_subtree(vertex);
+                attendance_.lose_subtree(vertex);
             }
         }
         if (!hosts.empty())
             fail_and_tell(exit_status::own_error,
                           "no word from " + host_phrase(hosts) + " that its tasks were killed");
-    }
-
-    void lose_subtree(Vertex top) {
-        const TreeShape::Subtree subtree = shape_.position_of(top).subtree;
-        for (Vertex vertex = subtree.top; vertex < subtree.end; ++vertex) {
-            lost_.insert(vertex);
-            stop_awaiting(vertex);
-        }
-    }
-
-    void on_signal(int number, pid_t sender) {
-        if (number == SIGTSTP)
-            return suspend();
-        if (number == SIGINT && was_interrupted_ && !echoes_.is_repeated_by(sender, number)) {
-            limit_patience(Duration(100));
-            return kill_tasks();
-        }
-        was_interrupted_ = was_interrupted_ || ends_a_job(number);
-        if (!echoes_.is_echo_at_root(sender, number))
-            pass_on_signal(number, "");
     }
 
     void pass_on_signal(int number, const std::string& whom) {
@@ -284,7 +256,7 @@ private:
                             : stage == report::Stage::idle ? Phase::running
                                                            : Phase::finishing;
         if (ended == phase_)
-            stop_awaiting(origin);
+            attendance_.stop_awaiting(origin);
     }
     void hear(Vertex origin, const report::Failure& failure) {
         verdict_.fail(failure.status, on_host(origin, failure.message));
@@ -301,17 +273,18 @@ private:
     }
 
     void hear(Vertex origin, const report::Signalled& signal) {
-        if (!echoes_.is_echo_at_node(signal.number) && !ending_)
-            pass_on_signal(signal.number, ", sent to the shell on " + host_of(origin));
+        if (!ending_)
+            signals_.sent_to_node(signal.number, host_of(origin));
     }
+
     void hear(Vertex /*origin*/, const report::Lost& lost) {
-        if (phase_ == Phase::closing || lost_.contains(lost.child))
+        if (phase_ == Phase::closing || attendance_.lost().contains(lost.child))
             return;
         const std::string host = host_of(lost.child);
         fail_and_tell(exit_status::own_error,
                       fmt::format("lost the shell on {}: {}{}", host, lost.why,
                                   starters_ ? starters_->last_words(host) : ""));
-        lose_subtree(lost.child);
+        attendance_.lose_subtree(lost.child);
     }
     void hear(Vertex /*origin*/, const TaskEvent& event) {
         verdict_.task_event(event);
@@ -343,11 +316,8 @@ private:
     bool ending_ = false;
     bool has_lost_a_file_ = false;
     unsigned survivors_told_ = 0;
-    bool was_interrupted_ = false;
-    SignalEchoes echoes_;
-    std::set<Vertex> awaited_;
-    std::set<Vertex> lost_;
-    SignalWatch signals_;
+    Attendance attendance_;
+    SignalRelay signals_;
     Timer connect_limit_;
     Timer time_limit_;
     Timer kill_limit_;
