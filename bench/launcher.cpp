@@ -56,8 +56,7 @@ Words srun_options(const Case& what, const Environment& environment) {
 
 void fill_in(Words& words, const std::string& mark, const std::string& value) {
     for (std::string& word : words)
-        for (size_t at = 0; (at = word.find(mark, at)) != std::string::npos; at += value.size())
-            word.replace(at, mark.size(), value);
+        word = replaced(word, mark, value);
 }
 
 // Inside an allocation, launchers would spread a job that is meant for this machine.

@@ -1,6 +1,8 @@
 #include "bench/runner.hpp"
 
+#include "shell/process/proc.hpp"
 #include "support/error.hpp"
+#include "support/event_loop.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -17,7 +19,6 @@
 namespace jobshell::bench {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 constexpr size_t kept_bytes = 4 << 20;
@@ -33,15 +34,6 @@ int milliseconds_until(Clock::time_point deadline) {
     return static_cast<int>(std::clamp<Duration>(left, 0ms, 1h).count());
 }
 
-std::vector<char*> pointers(const std::vector<std::string>& strings) {
-    std::vector<char*> list;
-    list.reserve(strings.size() + 1);
-    for (const std::string& text : strings)
-        list.push_back(const_cast<char*>(text.c_str()));
-    list.push_back(nullptr);
-    return list;
-}
-
 // Gives the error number, or 0. A session of its own keeps the terminal's signals from the child.
 int spawn(pid_t& pid, const Command& command, const Fd& out, const Fd& err, const sigset_t& mask) {
     posix_spawn_file_actions_t files;
@@ -55,8 +47,8 @@ int spawn(pid_t& pid, const Command& command, const Fd& out, const Fd& err, cons
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
 
     const int error = posix_spawnp(&pid, command.words.at(0).c_str(), &files, &attributes,
-                                   pointers(command.words).data(),
-                                   pointers(assignments(command.environment)).data());
+                                   c_strings(command.words).data(),
+                                   c_strings(assignments(command.environment)).data());
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     return error;
@@ -81,13 +73,6 @@ bool reap_children() {
     while ((pid = waitpid(-1, nullptr, WNOHANG)) > 0) {
     }
     return pid == 0;
-}
-
-void kill_children() {
-    const auto list = read_file(fmt::format("/proc/self/task/{}/children", getpid()), kept_bytes);
-    for (const std::string& word : split(list, ' '))
-        if (const auto pid = parse_unsigned(word))
-            kill(static_cast<pid_t>(*pid), SIGKILL);
 }
 
 } // namespace
@@ -137,10 +122,7 @@ struct Runner::Launch {
 
 Runner::Runner() {
     checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "prctl");
-    sigset_t handled;
-    sigemptyset(&handled);
-    for (const int signal : {SIGCHLD, SIGINT, SIGTERM, SIGHUP})
-        sigaddset(&handled, signal);
+    const sigset_t handled = signal_set({SIGCHLD, SIGINT, SIGTERM, SIGHUP});
     sigprocmask(SIG_BLOCK, &handled, &callers_mask_);
     signals_ = Fd(checked(signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd"));
 }
@@ -200,7 +182,8 @@ void Runner::end_descendants(Duration grace) {
     const auto deadline = Clock::now() + grace;
     while (reap_children()) {
         if (Clock::now() >= deadline)
-            kill_children();
+            for (const pid_t pid : proc::children_of(getpid()))
+                kill(pid, SIGKILL);
         pollfd signals{signals_.get(), POLLIN};
         poll(&signals, 1, std::max(milliseconds_until(deadline), 10));
         take_signals();

@@ -18,11 +18,6 @@ bool contains(const std::vector<std::string>& names, std::string_view name) {
     return std::ranges::find(names, name) != names.end();
 }
 
-bool is_present(const fs::path& file) {
-    std::error_code unreachable; // such as another user's home, under sudo
-    return fs::exists(file, unreachable);
-}
-
 // The XDG specification says to ignore a relative path.
 std::optional<fs::path> user_file(const Environment& environment) {
     const fs::path config_home = lookup(environment, "XDG_CONFIG_HOME").value_or("");

@@ -26,8 +26,7 @@ Fact public_fact(std::string_view name, const TaskFacts& task) {
 Fact any_fact(std::string_view name, const TaskFacts& task) {
     if (name == "local_size")
         return std::to_string(task.local_size);
-    if (name == "tmpdir")
-        return task.tmpdir;
+
     if (name == "shmdir")
         return task.shmdir;
     if (name == "oversubscribed")

@@ -17,8 +17,7 @@ struct TaskFacts {
 
     // For built-in personalities alone.
     uint32_t local_size = 1;
-    std::string tmpdir; // private to the job on this node, and removed with it
-    std::string shmdir; // the same, in shared memory
+    std::string shmdir; // in shared memory; private to the job on this node, and removed with it
     bool oversubscribed = false;
 };
 
@@ -26,7 +25,7 @@ struct TaskFacts {
 // stays as it is.
 std::string fill_template(std::string_view text, const TaskFacts& task);
 
-// Also fills in {{local_size}}, {{tmpdir}}, {{shmdir}} and {{oversubscribed}} (1, or nothing).
+// Also fills in {{local_size}}, {{shmdir}} and {{oversubscribed}} (1, or nothing).
 std::string fill_built_in_template(std::string_view text, const TaskFacts& task);
 
 } // namespace jobshell

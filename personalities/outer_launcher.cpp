@@ -12,17 +12,8 @@ void drop_library(Setup& setup, const Environment& inherited, const std::string&
     std::string list = lookup(inherited, variable).value_or("");
     if (variable == "LD_PRELOAD")
         std::ranges::replace(list, ' ', ':');
-    std::vector<std::string> libraries = split(list, ':');
-    const auto is_ours = [&](const std::string& path) {
-        return path.substr(path.rfind('/') + 1) == file_name;
-    };
-    if (std::erase_if(libraries, is_ours) == 0)
-        return;
-    std::erase(libraries, "");
-    if (libraries.empty())
-        setup.remove(variable);
-    else
-        setup.set(variable, join(libraries, ":"));
+    if (const auto rest = without_library(list, file_name))
+        rest->empty() ? setup.remove(variable) : setup.set(variable, *rest);
 }
 
 void scrub_jobshell(Setup& setup, const Environment& inherited) {
@@ -58,6 +49,17 @@ void scrub_open_mpi(Setup& setup, const Environment& inherited) {
 }
 
 } // namespace
+
+std::optional<std::string> without_library(const std::string& list, std::string_view file_name) {
+    std::vector<std::string> libraries = split(list, ':');
+    const auto matches = [&](const std::string& path) {
+        return path.substr(path.rfind('/') + 1) == file_name;
+    };
+    if (std::erase_if(libraries, matches) == 0)
+        return std::nullopt;
+    std::erase(libraries, "");
+    return join(libraries, ":");
+}
 
 std::vector<Edit> scrub_outer_launcher(const Environment& inherited) {
     Setup setup{.origin = "outer launcher's identity"};

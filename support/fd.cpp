@@ -49,6 +49,10 @@ std::string read_line(int fd, size_t limit) {
     return line;
 }
 
+bool is_present(const std::string& path) {
+    return access(path.c_str(), F_OK) == 0;
+}
+
 std::string read_file(const std::string& path, size_t limit) {
     const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!file)

@@ -47,6 +47,9 @@ int write_all(int fd, std::string_view bytes);
 // Reads nothing past the newline, which it drops, and at most `limit` bytes.
 std::string read_line(int fd, size_t limit);
 
+// False also for what is out of reach, such as another user's home under sudo.
+bool is_present(const std::string& path);
+
 // Throws if the file cannot be read or has more than `limit` bytes.
 std::string read_file(const std::string& path, size_t limit);
 std::string read_to_end(int fd, size_t limit, const std::string& name);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <tuple>
@@ -12,6 +13,13 @@ using NodeId = uint32_t;
 
 constexpr uint32_t max_job_ranks = 1U << 24;
 constexpr uint32_t max_node_ranks = 65535; // PMIx holds a local rank in 16 bits
+
+// Which of a job's apps a rank belongs to. They are in order, and each has a `first_rank`.
+uint32_t app_index(const auto& apps, Rank rank) {
+    return std::ranges::partition_point(apps,
+                                        [=](const auto& app) { return app.first_rank <= rank; }) -
+           apps.begin() - 1;
+}
 
 // Which node runs each rank. A regular layout is one block, whatever the number of ranks.
 class Layout {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,11 @@ using Duration = std::chrono::milliseconds;
 // Keeps empty parts; empty text has no parts.
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+std::string replaced(std::string text, std::string_view from, std::string_view to);
+
+// The null-terminated list that exec takes. It points into the strings.
+std::vector<char*> c_strings(std::span<const std::string> strings);
 
 // Decimal digits and nothing else.
 std::optional<uint64_t> parse_unsigned(std::string_view text);

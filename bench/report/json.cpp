@@ -1,24 +1,14 @@
 #include "bench/report/report.hpp"
 
-#include <nlohmann/json.hpp>
+#include "shell/json.hpp"
 
 namespace jobshell::bench {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr int format_version = 1;
-
-std::string dump(const Json& json) {
-    return json.dump(2, ' ', false, Json::error_handler_t::replace);
-}
 
 Json or_null(std::optional<double> number) {
     return number ? Json(*number) : Json();
-}
-
-Json or_null(const std::string& text) {
-    return text.empty() ? Json() : Json(text);
 }
 
 Json describe(const Statistics& time) {
@@ -34,9 +24,9 @@ Json describe(const Comparison& comparison, const Entry& entry) {
         {"launcher", entry.launcher},
         {"side", name_of(entry.side)},
         {"command", entry.command},
-        {"protocol", or_null(entry.protocol)},
+        {"protocol", text_or_null(entry.protocol)},
         {"status", name_of(entry.status)},
-        {"problem", or_null(entry.problem)},
+        {"problem", text_or_null(entry.problem)},
         {"batch", entry.batch},
         {"seconds", entry.time ? describe(*entry.time) : Json()},
         {"speed_up", or_null(ratio(comparison.fastest_peer(), &entry))},
@@ -50,8 +40,8 @@ Json describe(const Comparison& comparison) {
     for (const Entry& entry : comparison.entries)
         entries.push_back(describe(comparison, entry));
     const Case& what = comparison.what;
-    return {{"work", name_of(what.work)}, {"ranks", what.ranks},      {"hosts", what.hosts},
-            {"bytes", what.bytes},        {"mpi", or_null(what.mpi)}, {"results", entries}};
+    return {{"work", name_of(what.work)}, {"ranks", what.ranks},           {"hosts", what.hosts},
+            {"bytes", what.bytes},        {"mpi", text_or_null(what.mpi)}, {"results", entries}};
 }
 
 } // namespace
@@ -60,17 +50,18 @@ std::string json_of(const Results& results) {
     Json cases = Json::array();
     for (const Comparison& comparison : results.comparisons)
         cases.push_back(describe(comparison));
-    return dump({{"version", format_version},
-                 {"jobshell", results.version},
-                 {"command", results.command},
-                 {"date", results.date},
-                 {"machine", results.machine},
-                 {"cases", cases}}) +
+    return json_text({{"version", format_version},
+                      {"jobshell", results.version},
+                      {"command", results.command},
+                      {"date", results.date},
+                      {"machine", results.machine},
+                      {"cases", cases}},
+                     2) +
            "\n";
 }
 
 std::string valid_utf8(const std::string& text) {
-    return Json::parse(dump(text)).get<std::string>();
+    return Json::parse(json_text(text)).get<std::string>();
 }
 
 } // namespace jobshell::bench

@@ -14,15 +14,11 @@ namespace {
 namespace fs = std::filesystem;
 
 // MPItrampoline lets its settings refer to the folder in which it is installed.
-std::string expand(std::string text, const Library* trampoline) {
-    constexpr std::string_view token = "@MPITRAMPOLINE_DIR@";
+std::string expand(const std::string& text, const Library* trampoline) {
     if (trampoline == nullptr)
         return text;
-    const std::string folder = fs::path(trampoline->path).parent_path().parent_path();
-    for (size_t at = text.find(token); at != std::string::npos;
-         at = text.find(token, at + folder.size()))
-        text.replace(at, token.size(), folder);
-    return text;
+    return replaced(text, "@MPITRAMPOLINE_DIR@",
+                    fs::path(trampoline->path).parent_path().parent_path().native());
 }
 
 // Lists a library after all that it needs, leaving out those in `seen`.

@@ -1,5 +1,6 @@
 #include "personalities/mpis/personality.hpp"
 #include "support/error.hpp"
+#include "support/fd.hpp"
 
 #include <fmt/core.h>
 #include <sys/resource.h>
@@ -16,11 +17,6 @@ constexpr uint64_t stack_bytes = 10 << 20;
 
 bool recognises(const Library& library) {
     return library.short_name().starts_with("libmpi_ibm.so");
-}
-
-bool is_present(const fs::path& path) {
-    std::error_code unreachable;
-    return fs::exists(path, unreachable);
 }
 
 // The absolute name of an existing directory.

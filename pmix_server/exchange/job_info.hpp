@@ -36,12 +36,8 @@ struct JobInfo {
 
     uint32_t size() const { return layout.size(); }
     bool is_local(Rank rank) const { return layout.node_of(rank) == node; }
-    uint32_t app_of(Rank rank) const {
-        uint32_t app = 0;
-        while (rank >= apps.at(app).first_rank + apps[app].size)
-            ++app;
-        return app;
-    }
+    uint32_t app_of(Rank rank) const { return app_index(apps, rank); }
+
     std::string namespace_dir() const { return tmp_dir + "/pmix"; }
     std::string process_dir(Rank rank) const {
         return namespace_dir() + "/" + std::to_string(rank);

@@ -2,8 +2,8 @@
 
 #include "pmix_server/openpmix/server.hpp"
 #include "pmix_server/openpmix/upcalls.hpp"
+#include "support/frame.hpp"
 #include "support/overloaded.hpp"
-#include "support/wire.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -11,7 +11,6 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include <cstring>
 #include <mutex>
 
 namespace jobshell::openpmix {
@@ -20,29 +19,11 @@ namespace {
 constexpr int shell_socket = 3; // in the server's process
 constexpr Duration patience{1500};
 
-template <class Message>
-std::string frame(const Message& message) {
-    const std::string body = wire::encode(message);
-    const size_t size = body.size();
-    return std::string(reinterpret_cast<const char*>(&size), sizeof size) + body;
-}
-
 void send_to_shell(const Up& message) {
     static std::mutex mutex;
     const std::string bytes = frame(message);
     const std::lock_guard lock(mutex);
     write_all(shell_socket, bytes);
-}
-
-std::optional<Down> read_from_shell() {
-    const auto read_exactly = [](void* bytes, size_t size) {
-        return recv(shell_socket, bytes, size, MSG_WAITALL) == static_cast<ssize_t>(size);
-    };
-    size_t size = 0;
-    if (!read_exactly(&size, sizeof size))
-        return std::nullopt;
-    std::string body(size, '\0');
-    return read_exactly(body.data(), size) ? std::optional(wire::decode<Down>(body)) : std::nullopt;
 }
 
 void silence(int fd) {
@@ -56,10 +37,10 @@ void serve_shell(const Server& server) {
         server.flush_events();
         send_to_shell(up::Flushed{});
     };
-    while (std::optional<Down> message = read_from_shell())
-        std::visit(Overloaded{grant, [](down::Complete& result) { complete(std::move(result)); },
+    while (const std::optional<std::string> body = receive_frame(shell_socket))
+        std::visit(Overloaded{grant, [](down::Complete&& result) { complete(std::move(result)); },
                               [&](down::RequestData request) { server.request_data(request); }},
-                   *message);
+                   wire::decode<Down>(*body));
     server.forget_job();
 }
 
@@ -120,16 +101,13 @@ void ServerProcess::send(const Down& message) {
 }
 
 size_t ServerProcess::read_frame(std::string_view bytes) {
-    size_t size = 0;
-    if (bytes.size() < sizeof size)
+    const auto body = first_frame(bytes);
+    if (!body)
         return 0;
-    std::memcpy(&size, bytes.data(), sizeof size);
-    if (bytes.size() - sizeof size < size)
-        return 0;
-    received_.push_back(wire::decode<Up>(bytes.substr(sizeof size, size)));
+    received_.push_back(wire::decode<Up>(*body));
     flushed_ = flushed_ || std::holds_alternative<up::Flushed>(received_.back());
     delivery_.start({});
-    return sizeof size + size;
+    return frame_header_size + body->size();
 }
 
 void ServerProcess::wait_until(const std::function<bool()>& is_met, std::optional<Duration> limit) {

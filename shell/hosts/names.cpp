@@ -27,21 +27,6 @@ bool is_short_form(std::string_view name, std::string_view full_name) {
     return same_name(name, full_name.substr(0, full_name.find('.')));
 }
 
-std::vector<std::string> own_addresses() {
-    ifaddrs* first = nullptr;
-    checked(getifaddrs(&first), "cannot list the network interfaces");
-    const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, freeifaddrs);
-    std::vector<std::string> addresses;
-    for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-        std::array<char, NI_MAXHOST> text{};
-        if (entry->ifa_addr != nullptr &&
-            getnameinfo(entry->ifa_addr, sizeof(sockaddr_in6), text.data(), text.size(), nullptr, 0,
-                        NI_NUMERICHOST) == 0)
-            addresses.emplace_back(text.data());
-    }
-    return addresses;
-}
-
 } // namespace
 
 std::string lower_case(std::string_view text) {
@@ -56,6 +41,27 @@ std::string machine_name() {
     return machine.nodename;
 }
 
+std::string address_text(const sockaddr* address) {
+    std::array<char, NI_MAXHOST> text{};
+    getnameinfo(address, sizeof(sockaddr_in6), text.data(), text.size(), nullptr, 0,
+                NI_NUMERICHOST);
+    return text.data();
+}
+
+std::vector<OwnAddress> own_addresses() {
+    ifaddrs* first = nullptr;
+    checked(getifaddrs(&first), "cannot list the network interfaces");
+    const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, freeifaddrs);
+    std::vector<OwnAddress> addresses;
+    for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+        const int family = entry->ifa_addr != nullptr ? entry->ifa_addr->sa_family : AF_UNSPEC;
+        if (family == AF_INET || family == AF_INET6)
+            addresses.push_back(
+                {address_text(entry->ifa_addr), family, entry->ifa_name, entry->ifa_flags});
+    }
+    return addresses;
+}
+
 bool is_numeric_address(const std::string& name) {
     in6_addr address{};
     return inet_pton(AF_INET, name.c_str(), &address) == 1 ||
@@ -67,8 +73,9 @@ bool is_local_alias(const std::string& name) {
         return true;
     if (!is_numeric_address(name))
         return false;
-    static const std::vector<std::string> addresses = own_addresses();
-    return find_host(addresses, name).has_value();
+    static const std::vector<OwnAddress> addresses = own_addresses();
+    return std::ranges::any_of(addresses,
+                               [&](const OwnAddress& own) { return same_name(own.text, name); });
 }
 
 std::optional<size_t> find_host(const std::vector<std::string>& hosts, std::string_view name) {

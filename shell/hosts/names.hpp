@@ -2,6 +2,8 @@
 
 // Host names are compared as text and never resolved, so a local job needs no DNS.
 
+#include <sys/socket.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +14,17 @@ namespace jobshell {
 std::string lower_case(std::string_view text);
 
 std::string machine_name();
+
+struct OwnAddress {
+    std::string text;
+    int family = 0;
+    std::string interface;
+    unsigned flags = 0; // the interface's IFF_*
+};
+
+// This machine's IPv4 and IPv6 addresses.
+std::vector<OwnAddress> own_addresses();
+std::string address_text(const sockaddr* address);
 
 bool is_numeric_address(const std::string& name);
 

@@ -268,7 +268,7 @@ void Node::take_census(const order::Census& census) {
 void Node::finish() {
     const auto clean_up = [this] {
         report_failure_of(shell_.tree, [&] {
-            if (plan_.trace_pmix && access(setup_.trace_file().c_str(), F_OK) == 0)
+            if (plan_.trace_pmix && is_present(setup_.trace_file()))
                 shell_.tree.report(
                     report::PmixTrace{read_file(setup_.trace_file(), largest_trace)});
         });

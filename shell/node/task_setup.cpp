@@ -20,7 +20,6 @@ TaskSetup::TaskSetup(const Plan& plan, NodeId node, const Environment& inherited
 
 TaskFacts TaskSetup::facts_of(Rank rank) const {
     TaskFacts facts = plan_.facts_of(rank);
-    facts.tmpdir = scratch_.tmp_dir;
     facts.shmdir = scratch_.shm_dir;
     facts.oversubscribed = oversubscribed_;
     return facts;

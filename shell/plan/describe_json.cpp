@@ -1,19 +1,12 @@
 #include "lua-free-config/config.hpp"
+#include "shell/json.hpp"
 #include "shell/plan/describe.hpp"
 #include "shell/plan/details.hpp"
-
-#include <nlohmann/json.hpp>
 
 namespace jobshell {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr int format_version = 1;
-
-Json text_or_null(const std::string& text) {
-    return text.empty() ? Json() : Json(text);
-}
 
 Json seconds(const std::optional<Duration>& duration) {
     return duration ? Json(std::chrono::duration<double>(*duration).count()) : Json();
@@ -108,7 +101,7 @@ std::string plan_as_json(const Plan& plan) {
                         {"report", text_or_null(plan.report_file)},
                         {"pmix_trace", text_or_null(plan.trace_file)},
                         {"warnings", plan.explanation.warnings}};
-    return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+    return json_text(document, 2) + "\n";
 }
 
 } // namespace jobshell

@@ -95,12 +95,8 @@ struct Plan {
     std::string trace_file;
     Explanation explanation;
 
-    uint32_t app_of(Rank rank) const {
-        uint32_t app = 0;
-        while (rank >= apps.at(app).first_rank + apps[app].tasks)
-            ++app;
-        return app;
-    }
+    uint32_t app_of(Rank rank) const { return app_index(apps, rank); }
+
     // What templates may say about a rank, as far as the Plan knows it.
     TaskFacts facts_of(Rank rank) const {
         const NodeId node = layout.node_of(rank);

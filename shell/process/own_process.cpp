@@ -1,5 +1,6 @@
 #include "shell/process/own_process.hpp"
 
+#include "personalities/outer_launcher.hpp"
 #include "shell/installation.hpp"
 #include "shell/process/time_slice.hpp"
 #include "support/error.hpp"
@@ -37,13 +38,13 @@ void shed_native_client(char** argv) {
     if (preloaded == nullptr)
         return;
     const std::string client = std::filesystem::path(installation::native_client()).filename();
-    std::vector<std::string> libraries = split(preloaded, ':');
-    if (std::erase_if(libraries, [&](const auto& path) { return path.ends_with(client); }) == 0)
+    const auto rest = without_library(replaced(preloaded, " ", ":"), client);
+    if (!rest)
         return;
-    if (libraries.empty())
+    if (rest->empty())
         unsetenv("LD_PRELOAD");
     else
-        setenv("LD_PRELOAD", join(libraries, ":").c_str(), 1);
+        setenv("LD_PRELOAD", rest->c_str(), 1);
     checked(execv(installation::executable().c_str(), argv), "cannot start jobshell again");
 }
 

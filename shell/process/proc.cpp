@@ -42,8 +42,7 @@ bool is_dying(pid_t pid) {
         const bool is_exiting =
             fields.size() > flags_field &&
             (parse_unsigned(fields[flags_field]).value_or(0) & exiting_flag) != 0;
-        if (!is_exiting &&
-            access(("/proc/" + std::to_string(pid) + "/" + thread).c_str(), F_OK) == 0)
+        if (!is_exiting && is_present("/proc/" + std::to_string(pid) + "/" + thread))
             return false;
     }
     return !threads.empty();

@@ -28,15 +28,6 @@ struct Child {
     volatile int error = 0;
 };
 
-std::vector<char*> pointers_to(std::span<const std::string> strings) {
-    std::vector<char*> pointers;
-    pointers.reserve(strings.size() + 1);
-    for (const std::string& text : strings)
-        pointers.push_back(const_cast<char*>(text.c_str()));
-    pointers.push_back(nullptr);
-    return pointers;
-}
-
 std::vector<cpu_set_t> cpu_mask(std::span<const unsigned> cpus) {
     std::vector<cpu_set_t> mask;
     for (const unsigned cpu : cpus) {
@@ -124,7 +115,7 @@ Error failure_of(const Child& child) {
 } // namespace
 
 pid_t spawn(const Launch& launch) {
-    Child child{launch, pointers_to(launch.argv), pointers_to(launch.environment),
+    Child child{launch, c_strings(launch.argv), c_strings(launch.environment),
                 cpu_mask(launch.cpus)};
     const pid_t pid = checked(start(child), "cannot start a process");
     if (child.failed_step == Step::none)

@@ -1,20 +1,13 @@
 #include "shell/root/result_files.hpp"
 
 #include "pmix_server/trace/report.hpp"
+#include "shell/json.hpp"
 #include "shell/process/own_process.hpp"
-
-#include <nlohmann/json.hpp>
 
 namespace jobshell {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr int report_version = 1;
-
-std::string text_of(const Json& value) {
-    return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 // A rank that never started, or whose node was lost, has null for all that was not seen.
 Json rank_entry(const Plan& plan, Rank rank, const report::TaskExit* seen) {
@@ -37,16 +30,17 @@ Json rank_entry(const Plan& plan, Rank rank, const report::TaskExit* seen) {
 
 // A line for each rank: the report of a large job then suits grep, and is never one tree in memory.
 std::string report_text(const Plan& plan, const Verdict& verdict) {
-    std::string text = text_of({{"version", report_version},
-                                {"job_id", plan.job_id},
-                                {"status", verdict.status()},
-                                {"cause", verdict.status() != 0 ? Json(verdict.cause()) : Json()}});
+    std::string text =
+        json_text({{"version", report_version},
+                   {"job_id", plan.job_id},
+                   {"status", verdict.status()},
+                   {"cause", verdict.status() != 0 ? Json(verdict.cause()) : Json()}});
     text.pop_back();
     text += ",\"ranks\":[";
     for (Rank rank = 0; rank < plan.layout.size(); ++rank) {
         const auto exit = verdict.exits().find(rank);
         text += rank == 0 ? "\n" : ",\n";
-        text += text_of(
+        text += json_text(
             rank_entry(plan, rank, exit != verdict.exits().end() ? &exit->second : nullptr));
     }
     return text + "\n]}\n";

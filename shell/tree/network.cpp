@@ -1,13 +1,12 @@
 #include "shell/tree/network.hpp"
 
+#include "shell/hosts/names.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
-#include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
 
-#include <array>
 #include <map>
 #include <memory>
 
@@ -22,13 +21,6 @@ AddressInfo parse_address(const std::string& address, uint16_t port) {
     if (getaddrinfo(address.c_str(), std::to_string(port).c_str(), &hints, &found) != 0)
         throw Error("'" + printable(address) + "' is not a numeric address");
     return {found, freeaddrinfo};
-}
-
-std::string address_text(const sockaddr* address) {
-    std::array<char, NI_MAXHOST> text{};
-    getnameinfo(address, sizeof(sockaddr_in6), text.data(), text.size(), nullptr, 0,
-                NI_NUMERICHOST);
-    return text.data();
 }
 
 Fd tcp_socket(int family) {
@@ -51,20 +43,12 @@ Endpoint Endpoint::parse(std::string_view text) {
 }
 
 std::vector<std::string> reachable_addresses(const std::string& interface) {
-    ifaddrs* first = nullptr;
-    checked(getifaddrs(&first), "cannot list the network interfaces");
-    const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, freeifaddrs);
-
     std::map<std::pair<bool, int>, std::vector<std::string>> best_first;
-    for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-        const int family = entry->ifa_addr != nullptr ? entry->ifa_addr->sa_family : AF_UNSPEC;
-        if ((family != AF_INET && family != AF_INET6) || (entry->ifa_flags & IFF_UP) == 0)
-            continue;
-        const std::string address = address_text(entry->ifa_addr);
-        const bool is_link_local = address.find('%') != std::string::npos;
-        if (!is_link_local &&
-            (interface.empty() || interface == entry->ifa_name || interface == address))
-            best_first[{(entry->ifa_flags & IFF_LOOPBACK) != 0, family}].push_back(address);
+    for (const OwnAddress& own : own_addresses()) {
+        const bool is_link_local = own.text.find('%') != std::string::npos;
+        if ((own.flags & IFF_UP) != 0 && !is_link_local &&
+            (interface.empty() || interface == own.interface || interface == own.text))
+            best_first[{(own.flags & IFF_LOOPBACK) != 0, own.family}].push_back(own.text);
     }
     if (best_first.empty())
         throw Error(interface.empty() ? "this machine has no network address for other nodes"

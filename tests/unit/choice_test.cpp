@@ -276,7 +276,7 @@ TEST_CASE("a site's personality builds on another") {
         [personality.base]
         extends = "openmpi"
         unset = ["OLD_*", "OMPI_MCA_ess", "OMPI_UNIVERSE_*"]
-        set = { WHO = "base", R = "{{rank}}/{{tmpdir}}", X = "site" }
+        set = { WHO = "base", R = "{{rank}}/{{shmdir}}", X = "site" }
         rlimit = { stack = "1M" }
         [personality.site]
         extends = "base"
@@ -295,7 +295,7 @@ TEST_CASE("a site's personality builds on another") {
     CHECK(job.app().limits.at(0).soft == 2 << 20);
     CHECK(job.app().limits.at(0).origin == "personality site, site.toml:15");
     check_has(job.environment(),
-              {"WHO=site", "R=5/{{tmpdir}}", "X=user", "THREADS=2", "MINE=yes", "P=/a:/b:/x",
+              {"WHO=site", "R=5/{{shmdir}}", "X=user", "THREADS=2", "MINE=yes", "P=/a:/b:/x",
                "OLD_1", "OMPI_MCA_ess", "OMPI_UNIVERSE_SIZE", "OMPI_MCA_schizo=ompi",
                "OMPI_MCA_hwloc_base_binding_policy=core"});
 

@@ -63,7 +63,7 @@ TEST_CASE("the defaults that help shows are the real ones") {
 }
 
 TEST_CASE("templates fill the six names and leave all other text") {
-    const TaskFacts task{7, 16, 3, 1, 2, "{{rank}}", 4, "/tmp/x", "/dev/shm/x", true};
+    const TaskFacts task{7, 16, 3, 1, 2, "{{rank}}", 4, "/dev/shm/x", true};
     const std::vector<std::pair<std::string, std::string>> pieces{{"{{rank}}", "7"},
                                                                   {"{{size}}", "16"},
                                                                   {"{{local_rank}}", "3"},
@@ -73,7 +73,7 @@ TEST_CASE("templates fill the six names and leave all other text") {
                                                                   {"{", "{"},
                                                                   {"}}", "}}"},
                                                                   {"{{", "{{"},
-                                                                  {"{{tmpdir}}", "{{tmpdir}}"},
+                                                                  {"{{shmdir}}", "{{shmdir}}"},
                                                                   {"{{Rank}}", "{{Rank}}"},
                                                                   {"{{ rank }}", "{{ rank }}"},
                                                                   {"$x\xff%s", "$x\xff%s"},
@@ -89,8 +89,8 @@ TEST_CASE("templates fill the six names and leave all other text") {
         }
         REQUIRE(fill_template(text, task) == expected);
     }
-    CHECK(fill_built_in_template("{{local_size}} {{tmpdir}} {{shmdir}} {{oversubscribed}}", task) ==
-          "4 /tmp/x /dev/shm/x 1");
+    CHECK(fill_built_in_template("{{local_size}} {{shmdir}} {{oversubscribed}}", task) ==
+          "4 /dev/shm/x 1");
 }
 
 TEST_CASE("edits apply in order, with prepends last") {

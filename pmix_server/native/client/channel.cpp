@@ -86,23 +86,15 @@ void Channel::read_reply(std::unique_lock<std::mutex>& lock) {
         return read_ended_.wait(lock);
     reading_ = true;
     lock.unlock();
-    uint32_t size = 0;
-    char body[32];
-    const bool complete =
-        read_exactly(&size, sizeof size) && size <= sizeof body && read_exactly(body, size);
+    const std::optional<std::string> body = receive_frame(socket_.get(), max_frame_size);
     lock.lock();
     reading_ = false;
-    lost_ = !complete;
+    lost_ = !body;
     read_ended_.notify_all();
-    if (complete) {
-        const auto reply = wire::decode<Reply>({body, size});
+    if (body) {
+        const auto reply = wire::decode<Reply>(*body);
         replies_[reply.id] = reply.status;
     }
-}
-
-bool Channel::read_exactly(void* to, size_t size) {
-    return TEMP_FAILURE_RETRY(recv(socket_.get(), to, size, MSG_WAITALL)) ==
-           static_cast<ssize_t>(size);
 }
 
 void Channel::close() {

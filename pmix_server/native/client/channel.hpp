@@ -30,7 +30,6 @@ private:
     pmix_status_t await(uint64_t id);
     void deliver_one();
     void read_reply(std::unique_lock<std::mutex>& lock);
-    bool read_exactly(void* to, size_t size);
 
     Fd socket_;
     std::mutex send_mutex_;

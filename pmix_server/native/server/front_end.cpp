@@ -4,7 +4,6 @@
 #include "pmix_server/native/server/job_fence.hpp"
 #include "pmix_server/native/server/subset_fences.hpp"
 
-#include <cstring>
 #include <list>
 
 namespace jobshell::native {
@@ -106,16 +105,13 @@ private:
     }
 
     size_t read_frame(Connection& connection, std::string_view bytes) {
-        uint32_t size = 0;
-        if (bytes.size() < sizeof size)
-            return 0;
-        std::memcpy(&size, bytes.data(), sizeof size);
         try {
-            if (size > max_frame_size || connection.stream->unsent() > max_frame_size)
+            if (connection.stream->unsent() > max_frame_size)
                 throw wire::Malformed();
-            if (bytes.size() - sizeof size < size)
-                return 0;
-            dispatch(connection, wire::decode<Request>(bytes.substr(sizeof size, size)));
+            const auto body = first_frame(bytes, max_frame_size);
+            if (body)
+                dispatch(connection, wire::decode<Request>(*body));
+            return body ? frame_header_size + body->size() : 0;
         } catch (const wire::Malformed&) {
             connection.stream->close();
             sweeper_.start({});
@@ -124,7 +120,6 @@ private:
                     *connection.rank, "sent a malformed message on its PMIx socket"});
             return 0;
         }
-        return sizeof size + size;
     }
 
     void dispatch(Connection& connection, const Request& request) {

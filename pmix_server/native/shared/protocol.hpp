@@ -1,13 +1,13 @@
 #pragma once
 
 // What a native client and its shell say over their Unix socket. The shell speaks first, with a
-// Welcome that carries the shared memory and its bell, an eventfd. After that, each frame is a
-// 32-bit length and a Request or Reply.
+// Welcome that carries the shared memory and its bell, an eventfd. After that, each frame holds a
+// Request or a Reply.
 
 #include "pmix_server/native/shared/barrier.hpp"
+#include "support/frame.hpp"
 #include "support/rank_set.hpp"
 #include "support/text.hpp"
-#include "support/wire.hpp"
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -94,13 +94,6 @@ struct Reply {
     int status = 0; // a pmix_status_t
     static auto fields(auto& self) { return std::tie(self.id, self.status); }
 };
-
-template <class Message>
-std::string frame(const Message& message) {
-    const std::string body = wire::encode(message);
-    const auto size = static_cast<uint32_t>(body.size());
-    return std::string(reinterpret_cast<const char*>(&size), sizeof size) + body;
-}
 
 // An address in the abstract namespace, which needs no file and has no limit on TMPDIR's length.
 struct SocketAddress {

@@ -16,12 +16,6 @@ namespace {
 
 using namespace jobshell;
 
-std::string replaced(std::string text, std::string_view from, std::string_view to) {
-    for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
-        text.replace(at, from.size(), to);
-    return text;
-}
-
 std::string roff(const std::string& text) {
     return replaced(replaced(text, "\\", "\\e"), "-", "\\-");
 }
