@@ -45,6 +45,13 @@ void add_layer(std::vector<std::string>& files, const fs::path& file, bool requi
     }
 }
 
+std::vector<std::string> personality_names(const Config& config) {
+    std::vector<std::string> names = config.built_in_names;
+    for (const SitePersonality& personality : config.personalities)
+        names.push_back(personality.name);
+    return names;
+}
+
 Error unknown_personality(const std::string& name, const std::vector<std::string>& names) {
     const std::string shown = printable(name);
     return Error(
@@ -55,12 +62,11 @@ void check_extends(const Config& config, const SitePersonality& personality) {
     if (personality.extends_place.empty())
         return;
     try {
-        if (contains(built_in_personality_names(), personality.name))
+        if (contains(config.built_in_names, personality.name))
             throw Error(fmt::format("'{}' is built in, so it can be added to but cannot extend "
                                     "another; give yours a new name",
                                     personality.name));
-        std::vector<std::string> names = mpi_choices(config);
-        std::erase(names, "auto");
+        const std::vector<std::string> names = personality_names(config);
         if (!contains(names, personality.extends))
             throw unknown_personality(personality.extends, names);
     } catch (const Error& error) {
@@ -71,23 +77,10 @@ void check_extends(const Config& config, const SitePersonality& personality) {
 
 } // namespace
 
-std::vector<std::string> built_in_personality_names() {
-    std::vector<std::string> names = split(option_key("mpi").values, '|');
-    std::erase(names, "auto");
-    return names;
-}
-
-std::vector<std::string> mpi_choices(const Config& config) {
-    std::vector<std::string> names = split(option_key("mpi").values, '|');
-    for (const SitePersonality& personality : config.personalities)
-        if (!contains(names, personality.name))
-            names.push_back(personality.name);
-    return names;
-}
-
 void check_mpi_choice(const Config& config) {
-    if (const std::vector<std::string> names = mpi_choices(config);
-        !contains(names, config.options.mpi))
+    std::vector<std::string> names = personality_names(config);
+    names.emplace_back("auto");
+    if (!contains(names, config.options.mpi))
         throw unknown_personality(config.options.mpi, names);
 }
 
@@ -97,11 +90,10 @@ const SitePersonality* find_site_personality(const Config& config, std::string_v
 }
 
 std::vector<const SitePersonality*> lineage(const Config& config, std::string_view name) {
-    const std::vector<std::string> built_in = built_in_personality_names();
     std::vector<const SitePersonality*> tables;
     std::vector<std::string> names;
     for (const SitePersonality* table = find_site_personality(config, name);
-         table != nullptr && !contains(built_in, table->name);
+         table != nullptr && !contains(config.built_in_names, table->name);
          table = find_site_personality(config, table->extends)) {
         if (contains(names, table->name))
             throw Error(fmt::format("{}: 'extends' makes a cycle: {} -> {}",
@@ -115,8 +107,9 @@ std::vector<const SitePersonality*> lineage(const Config& config, std::string_vi
 }
 
 Config load_config(const std::string& site_file, const Environment& environment,
-                   const std::optional<std::string>& stated_file) {
-    Config config;
+                   const std::optional<std::string>& stated_file,
+                   std::vector<std::string> built_in_names) {
+    Config config{std::move(built_in_names)};
     add_layer(config.files, site_file, false);
     if (const std::optional<fs::path> file = user_file(environment))
         add_layer(config.files, *file, false);

@@ -29,6 +29,7 @@ struct SitePersonality {
 };
 
 struct Config {
+    std::vector<std::string> built_in_names; // of personalities
     Options options;
     std::vector<SitePersonality> personalities; // distinct names; every `extends` is sound
     std::vector<std::string> files;             // those that were read, in order
@@ -37,18 +38,13 @@ struct Config {
 // Reads the site's file, then the user's, then `stated_file` or else $JOBSHELL_CONFIG, each with
 // the personalities/*.toml beside it. Only the last must exist. Errors name file and line.
 Config load_config(const std::string& site_file, const Environment& environment,
-                   const std::optional<std::string>& stated_file);
+                   const std::optional<std::string>& stated_file,
+                   std::vector<std::string> built_in_names);
 
 // What an `rlimit` table calls an RLIMIT_*: "stack" and so on.
 std::string_view rlimit_name(int resource);
 
-// "spectrum", "openmpi" and the rest, without "auto".
-std::vector<std::string> built_in_personality_names();
-
-// All that `-o mpi=` takes.
-std::vector<std::string> mpi_choices(const Config& config);
-
-// Throws unless `-o mpi=` names one of them.
+// Throws unless `-o mpi=` is "auto", or names a personality.
 void check_mpi_choice(const Config& config);
 
 // The site's tables that make up personality `name`, the most basic first. If it extends a built-in

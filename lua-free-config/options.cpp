@@ -78,8 +78,7 @@ void set(Options& options, const OptionKey& key, const std::string& value) {
 }
 
 constexpr auto table = std::to_array<Row>({
-    {{"mpi", Type::choice, "auto|none|spectrum|openmpi|mpich|intel|mpitrampoline", "auto",
-      "the MPI personality; a site may add its own"},
+    {{"mpi", Type::choice, "NAME", "auto", "the MPI personality; a site may add its own"},
      set<&Options::mpi>},
     {{"pmix", Type::choice, "auto|native|openpmix|off", "auto", "the PMIx front end"},
      set<&Options::pmix>},

@@ -1,15 +1,8 @@
 #include "personalities/mpis/personality.hpp"
 
-#include <array>
+#include <algorithm>
 
 namespace jobshell {
-namespace {
-
-// An MPI comes before the one that it is derived from.
-constexpr std::array table{&spectrum_personality, &openmpi_personality, &intel_personality,
-                           &mpich_personality, &no_personality};
-
-} // namespace
 
 const Personality no_personality{"none", "no MPI", Protocol::unknown,
                                  [](const Library&) { return false; },
@@ -23,15 +16,22 @@ const Personality generic_personality{"generic", "any MPI", Protocol::unknown,
                                           intel_personality.apply(context, setup);
                                       }};
 
+std::vector<std::string> built_in_personality_names() {
+    std::vector<std::string> names(personalities.size());
+    std::ranges::transform(personalities, names.begin(), &Personality::name);
+    names.emplace_back("mpitrampoline");
+    return names;
+}
+
 const Personality* find_personality(std::string_view name) {
-    for (const Personality* personality : table)
+    for (const Personality* personality : personalities)
         if (name == personality->name)
             return personality;
     return nullptr;
 }
 
 FoundMpi find_mpi(const LinkMap& links) {
-    for (const Personality* personality : table)
+    for (const Personality* personality : personalities)
         for (const Library& library : links.libraries())
             if (library.loaded_by != nullptr && personality->recognises(library))
                 return {personality, &library};

@@ -4,6 +4,8 @@
 #include "personalities/libraries/link_map.hpp"
 #include "personalities/setup.hpp"
 
+#include <array>
+
 namespace jobshell {
 
 // What a personality may look at.
@@ -25,12 +27,16 @@ struct Personality {
     std::string_view also_runs{}; // a personality whose programs this one may be forced on
 };
 
-extern const Personality spectrum_personality;
-extern const Personality openmpi_personality;
-extern const Personality intel_personality;
-extern const Personality mpich_personality;
-extern const Personality generic_personality;
-extern const Personality no_personality;
+extern const Personality spectrum_personality, openmpi_personality, intel_personality,
+    mpich_personality, no_personality, generic_personality;
+
+// To add a personality, write one file that defines it, and name it here. An MPI comes before the
+// one that it is derived from.
+inline constexpr std::array personalities{&spectrum_personality, &openmpi_personality,
+                                          &intel_personality, &mpich_personality, &no_personality};
+
+// All that `-o mpi=` takes without a config, but for "auto".
+std::vector<std::string> built_in_personality_names();
 
 // Null for a name that stands for no MPI of its own: "auto", "mpitrampoline" or a site's.
 const Personality* find_personality(std::string_view name);

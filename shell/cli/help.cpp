@@ -1,9 +1,12 @@
 #include "shell/cli/help.hpp"
 
 #include "lua-free-config/options.hpp"
+#include "personalities/mpis/personality.hpp"
 #include "shell/cli/option_table.hpp"
 
 #include <fmt/core.h>
+
+#include <algorithm>
 
 namespace jobshell {
 namespace {
@@ -49,6 +52,13 @@ std::string wrapped(const HelpSection::Entry& entry) {
 
 } // namespace
 
+std::vector<OptionKey> shown_option_keys() {
+    static const std::string mpis = "auto|" + join(built_in_personality_names(), "|");
+    std::vector<OptionKey> keys = option_keys();
+    std::ranges::find(keys, "mpi", &OptionKey::name)->values = mpis;
+    return keys;
+}
+
 std::vector<HelpSection> help_sections() {
     std::vector<HelpSection> sections;
     for (const std::string_view title : group_titles)
@@ -56,7 +66,7 @@ std::vector<HelpSection> help_sections() {
     for (const Option& option : option_table())
         sections.at(static_cast<size_t>(option.group)).entries.push_back(entry_for(option));
     sections.push_back({"Shell options, for -o", {}});
-    for (const OptionKey& key : option_keys())
+    for (const OptionKey& key : shown_option_keys())
         sections.back().entries.push_back(entry_for(key));
     return sections;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "lua-free-config/options.hpp"
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +18,9 @@ struct HelpSection {
     std::string_view title;
     std::vector<Entry> entries;
 };
+
+// With the built-in personalities as the values of `mpi`.
+std::vector<OptionKey> shown_option_keys();
 
 std::vector<HelpSection> help_sections();
 std::string help_text();

@@ -1,6 +1,7 @@
 #include "shell/plan/planner.hpp"
 
 #include "personalities/choice.hpp"
+#include "personalities/mpis/personality.hpp"
 #include "personalities/program.hpp"
 #include "pmix_server/native/refused_calls.hpp"
 #include "shell/hosts/names.hpp"
@@ -211,7 +212,8 @@ void apply_settings(Plan& plan, const CommandLine& command, const Options& optio
 Config read_config(const CommandLine& command, const Environment& environment) {
     const auto stated =
         command.config_file.empty() ? std::nullopt : std::optional(command.config_file);
-    Config config = load_config(installation::site_config(), environment, stated);
+    Config config =
+        load_config(installation::site_config(), environment, stated, built_in_personality_names());
     for (const std::string& setting : command.settings)
         set_option(config.options, setting);
     return config;

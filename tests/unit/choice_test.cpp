@@ -1,6 +1,7 @@
 #include "harness/sandbox.hpp"
 #include "lua-free-config/config_file.hpp"
 #include "personalities/choice.hpp"
+#include "personalities/mpis/personality.hpp"
 #include "pmix_server/trace/report.hpp"
 #include "support/error.hpp"
 
@@ -52,7 +53,7 @@ struct Job {
             {.rank = 5, .size = 8, .local_rank = 1, .local_size = 4, .shmdir = "/s"});
     }
 
-    Config config;
+    Config config{built_in_personality_names()};
     JobFacts facts{.refused_calls = {"PMIx_Spawn"}, .native_client = client, .job_id = "1"};
 };
 

@@ -1,6 +1,7 @@
 #include "harness/sandbox.hpp"
 #include "lua-free-config/config_file.hpp"
 #include "personalities/edits.hpp"
+#include "personalities/mpis/personality.hpp"
 #include "support/error.hpp"
 
 #include <sys/resource.h>
@@ -19,8 +20,13 @@ Options with(const std::string& assignment) {
     return options;
 }
 
+Config load_layers(const std::string& site, const Environment& environment,
+                   const std::optional<std::string>& stated) {
+    return load_config(site, environment, stated, built_in_personality_names());
+}
+
 Config load(const Sandbox& box, const std::string& text) {
-    return load_config("/nonexistent/config.toml", {}, box.write("c.toml", text));
+    return load_layers("/nonexistent/config.toml", {}, box.write("c.toml", text));
 }
 
 const std::string example_folder = TESTS_SOURCE_DIR "/../lua-free-config/example/";
@@ -146,14 +152,14 @@ TEST_CASE("later layers of config win") {
     box.write("more/variable.toml", "[options]\niface='variable'\n[personality.ours.set]\nA=true");
     const std::string flag = box.write("more/flag.toml", "[options]\niface='flag'");
     Environment environment{{"HOME", box.path("home")}};
-    CHECK(load_config(site, environment, {}).options.iface == "home");
+    CHECK(load_layers(site, environment, {}).options.iface == "home");
     environment["XDG_CONFIG_HOME"] = box.path("xdg");
-    CHECK(load_config(site, environment, {}).options.iface == "user");
+    CHECK(load_layers(site, environment, {}).options.iface == "user");
     environment["JOBSHELL_CONFIG"] = box.path("more/variable.toml");
-    CHECK(load_config(site, environment, flag).options.iface == "flag");
-    CHECK(load_config(site, environment, site).files.size() == 3);
+    CHECK(load_layers(site, environment, flag).options.iface == "flag");
+    CHECK(load_layers(site, environment, site).files.size() == 3);
 
-    const Config config = load_config(site, environment, {});
+    const Config config = load_layers(site, environment, {});
     CHECK(config.options.iface == "variable");
     CHECK(config.options.tree_fanout == 5);
     CHECK(config.options.kill_timeout == 2500ms);
@@ -161,7 +167,7 @@ TEST_CASE("later layers of config win") {
     REQUIRE(config.personalities.size() == 1);
     CHECK(config.personalities[0].extends == "mpich");
     CHECK(config.personalities[0].variables.back().value == "true");
-    CHECK_THROWS_WITH(load_config(site, {}, box.path("absent.toml")), Contains("absent.toml"));
+    CHECK_THROWS_WITH(load_layers(site, {}, box.path("absent.toml")), Contains("absent.toml"));
 }
 
 TEST_CASE("a config reads the same however it was saved") {
@@ -177,7 +183,7 @@ TEST_CASE("a config reads the same however it was saved") {
 }
 
 TEST_CASE("the example config is sound") {
-    const Config config = load_config(example_folder + "config.toml", {}, {});
+    const Config config = load_layers(example_folder + "config.toml", {}, {});
     const SitePersonality* site = find_site_personality(config, "site");
     REQUIRE(site != nullptr);
     CHECK(site->variables.size() == 4);

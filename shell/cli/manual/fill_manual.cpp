@@ -76,7 +76,7 @@ std::string kind_arms() {
         arms.push_back(fmt::format("{}) kind=({} {}) ;;", join(patterns, "|"), kind_of(option),
                                    option.choices));
     }
-    for (const OptionKey& key : option_keys())
+    for (const OptionKey& key : shown_option_keys())
         arms.push_back(fmt::format("{}) kind=({}) ;;", key.name, kind_of(key)));
     return join(arms, "\n    ");
 }
@@ -96,7 +96,7 @@ std::string described_options() {
 
 std::string described_keys() {
     std::vector<std::string> entries;
-    for (const OptionKey& key : option_keys())
+    for (const OptionKey& key : shown_option_keys())
         entries.push_back(described(key.name, key.help));
     return join(entries, "\n        ");
 }
