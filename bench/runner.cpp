@@ -182,7 +182,7 @@ void Runner::end_descendants(Duration grace) {
     const auto deadline = Clock::now() + grace;
     while (reap_children()) {
         if (Clock::now() >= deadline)
-            for (const pid_t pid : proc::children_of(getpid()))
+            for (const pid_t pid : proc::own_children())
                 kill(pid, SIGKILL);
         pollfd signals{signals_.get(), POLLIN};
         poll(&signals, 1, std::max(milliseconds_until(deadline), 10));

@@ -29,7 +29,7 @@ bool ends_by(pid_t pid, Clock::time_point deadline) {
 } // namespace
 
 Children::Children(EventLoop& loop, Guardian& guardian, Duration time_to_die)
-    : guardian_(guardian), time_to_die_(time_to_die), foreign_(proc::children_of(getpid())),
+    : guardian_(guardian), time_to_die_(time_to_die), foreign_(proc::own_children()),
       // Signals that pile up become one, from the first to end. That one may be why the rest did.
       exits_(loop, {SIGCHLD},
              [this](int /*signal*/, pid_t first) {
@@ -105,7 +105,7 @@ std::vector<pid_t> Children::end_orphans() {
     for (bool found = true; found;) {
         std::vector<pid_t> dying;
         std::vector<pid_t> guardians; // of jobshells that tasks ran; they clean up and go
-        for (const pid_t pid : proc::children_of(getpid())) {
+        for (const pid_t pid : proc::own_children()) {
             if (running_.contains(pid) || std::count(foreign_.begin(), foreign_.end(), pid) > 0)
                 continue;
             if (Guardian::is_guardian(pid))

@@ -29,6 +29,12 @@ std::vector<std::string> thread_folders(pid_t pid) {
     return folders;
 }
 
+void add_children(pid_t pid, const std::string& thread, std::vector<pid_t>& children) {
+    for (const std::string& word : split(file(pid, thread + "children"), ' '))
+        if (const auto child = parse_unsigned(word))
+            children.push_back(static_cast<pid_t>(*child));
+}
+
 } // namespace
 
 // Every thread counts, since the first may end long before the others.
@@ -48,12 +54,10 @@ bool is_dying(pid_t pid) {
     return !threads.empty();
 }
 
-std::vector<pid_t> children_of(pid_t pid) {
+// Orphans go to the first thread, which also starts every child.
+std::vector<pid_t> own_children() {
     std::vector<pid_t> children;
-    for (const std::string& thread : thread_folders(pid))
-        for (const std::string& word : split(file(pid, thread + "children"), ' '))
-            if (const auto child = parse_unsigned(word))
-                children.push_back(static_cast<pid_t>(*child));
+    add_children(getpid(), "task/" + std::to_string(getpid()) + "/", children);
     return children;
 }
 
@@ -62,8 +66,8 @@ void for_each_in_family(pid_t pid, const std::function<void(pid_t)>& visit) {
         const pid_t next = unvisited.back();
         unvisited.pop_back();
         visit(next);
-        for (const pid_t child : children_of(next))
-            unvisited.push_back(child);
+        for (const std::string& thread : thread_folders(next))
+            add_children(next, thread, unvisited);
     }
 }
 

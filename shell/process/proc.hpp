@@ -12,7 +12,7 @@ namespace jobshell::proc {
 
 std::string file(pid_t pid, const std::string& name);
 bool is_dying(pid_t pid);
-std::vector<pid_t> children_of(pid_t pid);
+std::vector<pid_t> own_children();
 // The process and its descendants, parents first.
 void for_each_in_family(pid_t pid, const std::function<void(pid_t)>& visit);
 std::vector<pid_t> with_variable(const std::string& assignment);
