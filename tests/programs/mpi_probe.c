@@ -178,16 +178,17 @@ static void raises(void) {
     last_rank_does(raise_signal);
 }
 
-static void sleeps(void) {
+// It waits inside the MPI, which may not yet have sent what other ranks need of this one.
+static void waits(void) {
     collectives();
     printf("ready\n");
-    sleep_for_ever();
+    MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 int main(int argc, char** argv) {
     static const struct Mode modes[] = {
         MODE(hello), MODE(front_end), MODE(where),  MODE(appnum), MODE(work),   MODE(pmix_beside),
-        MODE(spawn), MODE(publish),   MODE(aborts), MODE(exits),  MODE(raises), MODE(sleeps),
+        MODE(spawn), MODE(publish),   MODE(aborts), MODE(exits),  MODE(raises), MODE(waits),
     };
     if (argc < 2 || strcmp(argv[1], "aborts") != 0) // last words must arrive without this
         setvbuf(stdout, NULL, _IOLBF, 0);

@@ -70,8 +70,3 @@ static inline void await_file(const char* name) {
     while (access(name, F_OK) != 0)
         usleep(2000);
 }
-
-static inline _Noreturn void sleep_for_ever(void) {
-    for (;;)
-        pause();
-}

@@ -80,7 +80,7 @@ TEST_CASE("an MPI rank's crash is named and leaves no segment", "[anywhere][mpi]
 
 TEST_CASE("a killed jobshell leaves no MPI's segment", "[anywhere][mpi]") {
     Job job;
-    Process shell = job.start(job.command(4, {each_mpi().program(), "sleeps"}));
+    Process shell = job.start(job.command(4, {each_mpi().program(), "waits"}));
     shell.wait_for_out("ready", 4);
     shell.signal(SIGKILL);
     CHECK(shell.wait().status == 128 + SIGKILL);

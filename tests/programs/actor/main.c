@@ -104,6 +104,11 @@ static void catch_signal(void) {
     printf("rank %d caught %d\n", rank, caught);
 }
 
+static _Noreturn void sleep_for_ever(void) {
+    for (;;)
+        pause();
+}
+
 static void child(void) {
     if (fork() == 0)
         sleep_for_ever();
