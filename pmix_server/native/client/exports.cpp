@@ -68,6 +68,14 @@ struct Export {
 #define BECOMES_LAUNCHER(name) EXPORT(name, becomes_launcher, refuse_quietly)
 #include "pmix_server/native/api_table.inc"
 
+// Any libpmix that starts up in this process calls this of itself, before it loads its plug-ins.
+__attribute__((visibility("default")))
+Word start_runtime(Word, Word, Word, Word, Word, Word, Word, Word) asm("pmix_rte_init");
+Word start_runtime(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h) {
+    void* own = expose_calling_libpmix("pmix_rte_init", __builtin_return_address(0));
+    return reinterpret_cast<AnyCall>(own)(a, b, c, d, e, f, g, h);
+}
+
 } // namespace jobshell::native
 
 // Open MPI 5 reads this to tell which of its MCA parameters to pass on to OpenPMIx.

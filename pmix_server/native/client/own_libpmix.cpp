@@ -80,6 +80,15 @@ void* find_in_calling_libpmix(const char* name, const void* caller) noexcept {
     return library != nullptr ? dlsym(library, name) : nullptr;
 }
 
+void* expose_calling_libpmix(const char* name, const void* caller) noexcept {
+    // An MPI may have a libpmix inside, so the object's name proves nothing.
+    if (const link_map* object = object_at(caller))
+        if (void* library = dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL))
+            if (void* function = dlsym(library, name); object_at(function) == object)
+                return function;
+    return find_in_own_libpmix(name, caller);
+}
+
 void* look_in_own_libpmix(const char* name, const void* caller) noexcept {
     static void* const library = open_own_libpmix(caller);
     return library != nullptr ? dlsym(library, name) : nullptr;

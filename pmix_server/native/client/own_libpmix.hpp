@@ -13,4 +13,8 @@ void* look_in_own_libpmix(const char* name, const void* caller) noexcept;
 // loaded first. Returns its own if `caller` is in such a library, and else null.
 void* find_in_calling_libpmix(const char* name, const void* caller) noexcept;
 
+// A libpmix's plug-ins link to it by soname, which leads them to this library. So that they still
+// find its symbols, makes the object that `caller` is in global. Returns that object's function.
+void* expose_calling_libpmix(const char* name, const void* caller) noexcept;
+
 } // namespace jobshell::native

@@ -130,6 +130,19 @@ TEST_CASE("jobshell may be another launcher's task", "[mpi]") {
     CHECK(sorted_lines(result.out) == from_each_rank(3, "rank # of 3"));
 }
 
+TEST_CASE("a PMIx server that inherits the native client still loads its plug-ins", "[mpi]") {
+    Job job;
+    // With no personality, Open MPI 4.1 starts a daemon of its own.
+    const Result result = job.jobshell({"-o", "mpi=none", mpi("ompi4.1").program()});
+    CHECK(result.out == "rank 0 of 1\n");
+    CHECK_THAT(result.err, !Contains("undefined symbol"));
+}
+
+TEST_CASE("Spectrum 10.2's stand-in keeps its own PMIx under the preload", "[mpi]") {
+    Job job;
+    expect_one_job_as_spectrum(job, {"env", mpi("ompi3.1").program()});
+}
+
 TEST_CASE("MPI_APPNUM counts the apps", "[anywhere][mpi]") {
     Job job;
     const Words app{each_mpi().program(), "appnum"};

@@ -84,6 +84,7 @@ TEST_CASE("clients that all open OpenPMIx by its path meet beside the native fro
         job.run(job.command(4, {"-o", "mpi=spectrum", "pmix_by_dlopen", path_of_openpmix(job)}));
     CHECK(result.status == 0);
     CHECK(sorted_lines(result.out) == from_each_rank(4, "rank # of 4"));
+    CHECK_THAT(result.err, !Contains("undefined symbol")); // in one of its plug-ins
 }
 
 TEST_CASE("a wrapper that closes descriptors does not cut a client off", "[anywhere]") {
