@@ -31,7 +31,8 @@ void add_layer(std::vector<std::string>& files, const fs::path& file, bool requi
     std::vector<std::string> layer;
     std::error_code absent;
     for (const auto& entry : fs::directory_iterator(file.parent_path() / "personalities", absent))
-        if (entry.path().extension() == ".toml" && entry.path().filename().native()[0] != '.')
+        if (lower_case(entry.path().extension().native()) == ".toml" &&
+            entry.path().filename().native()[0] != '.')
             layer.push_back(entry.path());
     std::ranges::sort(layer);
     if (required || is_present(file))

@@ -202,7 +202,7 @@ void read_personality(SitePersonality& personality, const toml::node& section) {
         table_of(section, "personality." + personality.name,
                  {"extends", "detect", "unset", "set", "default", "prepend", "rlimit"});
     if (const toml::node* node = table.get("extends")) {
-        personality.extends = string_of(*node, "extends");
+        personality.extends = lower_case(string_of(*node, "extends"));
         personality.extends_place = place_of(*node);
     }
     if (const toml::node* node = table.get("detect"))
@@ -220,7 +220,7 @@ void read_personality(SitePersonality& personality, const toml::node& section) {
 void read_personalities(std::vector<SitePersonality>& personalities, const toml::table& table) {
     constexpr size_t most = 256;
     for (const auto& [key, node] : table) {
-        const std::string name(key.str());
+        const std::string name = lower_case(key.str());
         if (name.empty() || name == "auto" || name == "generic" || name != printable(name))
             fail(node, fmt::format("a personality cannot be called '{}'", printable(name)));
         auto known = std::ranges::find(personalities, name, &SitePersonality::name);

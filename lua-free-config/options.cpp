@@ -21,8 +21,8 @@ bool is_word(const std::string& value, const char* word) {
     throw Error(fmt::format("option {} takes {}, not '{}'", key.name, wanted, printable(value)));
 }
 
-void parse(std::string& field, const OptionKey& /*key*/, const std::string& value) {
-    field = value;
+void parse(std::string& field, const OptionKey& key, const std::string& value) {
+    field = key.type == Type::choice ? lower_case(value) : value;
 }
 
 void parse(bool& field, const OptionKey& key, const std::string& value) {

@@ -66,6 +66,13 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
     return text;
 }
 
+std::string lower_case(std::string_view text) {
+    std::string lowered(text);
+    for (char& letter : lowered)
+        letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    return lowered;
+}
+
 std::vector<char*> c_strings(std::span<const std::string> strings) {
     std::vector<char*> pointers;
     pointers.reserve(strings.size() + 1);

@@ -17,6 +17,7 @@ std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
 std::string replaced(std::string text, std::string_view from, std::string_view to);
+std::string lower_case(std::string_view text);
 
 // The null-terminated list that exec takes. It points into the strings.
 std::vector<char*> c_strings(std::span<const std::string> strings);

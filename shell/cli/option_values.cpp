@@ -1,6 +1,5 @@
 #include "shell/cli/option_values.hpp"
 
-#include "shell/hosts/names.hpp"
 #include "support/error.hpp"
 #include "support/layout.hpp"
 

@@ -5,6 +5,7 @@
 #include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <netdb.h>
+#include <strings.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
@@ -14,13 +15,8 @@
 namespace jobshell {
 namespace {
 
-char lower(char letter) {
-    return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-}
-
 bool same_name(std::string_view a, std::string_view b) {
-    return std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                      [](char x, char y) { return lower(x) == lower(y); });
+    return a.size() == b.size() && strncasecmp(a.data(), b.data(), a.size()) == 0;
 }
 
 bool is_short_form(std::string_view name, std::string_view full_name) {
@@ -28,12 +24,6 @@ bool is_short_form(std::string_view name, std::string_view full_name) {
 }
 
 } // namespace
-
-std::string lower_case(std::string_view text) {
-    std::string lowered(text);
-    std::transform(lowered.begin(), lowered.end(), lowered.begin(), lower);
-    return lowered;
-}
 
 std::string machine_name() {
     utsname machine{};

@@ -11,8 +11,6 @@
 
 namespace jobshell {
 
-std::string lower_case(std::string_view text);
-
 std::string machine_name();
 
 struct OwnAddress {

@@ -89,7 +89,7 @@ TEST_CASE("wrong usage names its cause", "[cli]") {
         {"-n 1 --map-by node a : -n 1 --map-by core b", "--map-by core contradicts"},
         {"-n 1 --bind-to core a : -n 1 --bind-to none b", "--bind-to none contradicts"},
         {"--nodes 1 --nodes 2 a", "--nodes 2 contradicts"},
-        {"-o mpi=INTEL true", "did you mean 'intel'?"},
+        {"-o mpi=INTL true", "did you mean 'intel'?"},
         {"--launcher slrum a", "did you mean slurm?"},
         {"--dry-run=yaml a", "not 'yaml'"},
         {"--timeout soon a", "1.5h"},

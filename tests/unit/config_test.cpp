@@ -182,6 +182,18 @@ TEST_CASE("a config reads the same however it was saved") {
     CHECK(load(box, "").options.mpi == "auto");
 }
 
+TEST_CASE("the names of personalities and of their files may be in any letter case") {
+    Sandbox box;
+    box.write("personalities/OURS.TOML", "[personality.Ours]\nextends = 'OpenMPI'");
+    const Config config = load(box, "[options]\nmpi = 'OURS'\niface = 'IB0'");
+    CHECK(config.options.mpi == "ours");
+    CHECK(config.options.iface == "IB0");
+    REQUIRE(config.personalities.size() == 1);
+    CHECK(config.personalities[0].name == "ours");
+    CHECK(config.personalities[0].extends == "openmpi");
+    CHECK(with("mpi=MPICH").mpi == "mpich");
+}
+
 TEST_CASE("the example config is sound") {
     const Config config = load_layers(example_folder + "config.toml", {}, {});
     const SitePersonality* site = find_site_personality(config, "site");
