@@ -31,7 +31,7 @@ void add_layer(std::vector<std::string>& files, const fs::path& file, bool requi
     std::vector<std::string> layer;
     std::error_code absent;
     for (const auto& entry : fs::directory_iterator(file.parent_path() / "personalities", absent))
-        if (lower_case(entry.path().extension().native()) == ".toml" &&
+        if (same_ignoring_case(entry.path().extension().native(), ".toml") &&
             entry.path().filename().native()[0] != '.')
             layer.push_back(entry.path());
     std::ranges::sort(layer);

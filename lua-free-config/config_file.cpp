@@ -11,7 +11,6 @@
 #include <toml++/toml.h>
 
 #include <fmt/core.h>
-#include <strings.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -37,7 +36,7 @@ constexpr auto resources = std::to_array<Named<int>>({{"as", RLIMIT_AS},
 
 // As for ulimit and schedulers, every unit is a power of 1024.
 std::optional<uint64_t> parse_limit(const std::string& text) {
-    if (strcasecmp(text.c_str(), "unlimited") == 0)
+    if (same_ignoring_case(text, "unlimited"))
         return RLIM_INFINITY;
     const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
     const std::optional<uint64_t> number = parse_unsigned(text.substr(0, digits));
@@ -47,7 +46,7 @@ std::optional<uint64_t> parse_limit(const std::string& text) {
     for (const std::string scale : {"", "K", "M", "G", "T"}) {
         for (const char* ending : {"", "B", "iB"})
             if (number && *number <= UINT64_MAX >> shift &&
-                strcasecmp(unit.c_str(), (scale + ending).c_str()) == 0)
+                same_ignoring_case(unit, scale + ending))
                 return *number << shift;
         shift += 10;
     }

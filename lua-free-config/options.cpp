@@ -3,7 +3,6 @@
 #include "support/error.hpp"
 
 #include <fmt/core.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <array>
@@ -12,10 +11,6 @@ namespace jobshell {
 namespace {
 
 using Type = OptionKey::Type;
-
-bool is_word(const std::string& value, const char* word) {
-    return strcasecmp(value.c_str(), word) == 0;
-}
 
 [[noreturn]] void refuse(const OptionKey& key, const std::string& value, std::string_view wanted) {
     throw Error(fmt::format("option {} takes {}, not '{}'", key.name, wanted, printable(value)));
@@ -26,7 +21,7 @@ void parse(std::string& field, const OptionKey& key, const std::string& value) {
 }
 
 void parse(bool& field, const OptionKey& key, const std::string& value) {
-    const auto is = [&](const char* word) { return is_word(value, word); };
+    const auto is = [&](const char* word) { return same_ignoring_case(value, word); };
     field = std::ranges::any_of(std::array{"on", "true", "yes", "1"}, is);
     if (!field && std::ranges::none_of(std::array{"off", "false", "no", "0"}, is))
         refuse(key, value, "on or off");
@@ -49,7 +44,7 @@ void parse(Duration& field, const OptionKey& key, const std::string& value) {
 
 void parse(std::optional<Duration>& field, const OptionKey& key, const std::string& value) {
     const std::optional<Duration> duration = parse_duration(value);
-    if (!duration && !is_word(value, "none"))
+    if (!duration && !same_ignoring_case(value, "none"))
         refuse(key, value, "none or a time above zero, such as 90, 90s, 5m or 1.5h");
     field = duration;
 }
@@ -60,7 +55,7 @@ requires std::is_enum_v<Choice>
 void parse(Choice& field, const OptionKey& key, const std::string& value) {
     const std::vector<std::string> words = split(key.values, '|');
     const auto word = std::ranges::find_if(
-        words, [&](const std::string& candidate) { return is_word(value, candidate.c_str()); });
+        words, [&](const std::string& candidate) { return same_ignoring_case(value, candidate); });
     if (word == words.end())
         throw Error(fmt::format("option {} takes {}, not '{}'; did you mean '{}'?", key.name,
                                 key.values, printable(value), nearest(value, words)));

@@ -73,6 +73,10 @@ std::string lower_case(std::string_view text) {
     return lowered;
 }
 
+bool same_ignoring_case(std::string_view a, std::string_view b) {
+    return std::ranges::equal(a, b, same_letter);
+}
+
 std::vector<char*> c_strings(std::span<const std::string> strings) {
     std::vector<char*> pointers;
     pointers.reserve(strings.size() + 1);

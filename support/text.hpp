@@ -18,6 +18,7 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 
 std::string replaced(std::string text, std::string_view from, std::string_view to);
 std::string lower_case(std::string_view text);
+bool same_ignoring_case(std::string_view a, std::string_view b);
 
 // The null-terminated list that exec takes. It points into the strings.
 std::vector<char*> c_strings(std::span<const std::string> strings);

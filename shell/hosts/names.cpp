@@ -1,11 +1,11 @@
 #include "shell/hosts/names.hpp"
 
 #include "support/error.hpp"
+#include "support/text.hpp"
 
 #include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <netdb.h>
-#include <strings.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
@@ -15,12 +15,8 @@
 namespace jobshell {
 namespace {
 
-bool same_name(std::string_view a, std::string_view b) {
-    return a.size() == b.size() && strncasecmp(a.data(), b.data(), a.size()) == 0;
-}
-
 bool is_short_form(std::string_view name, std::string_view full_name) {
-    return same_name(name, full_name.substr(0, full_name.find('.')));
+    return same_ignoring_case(name, full_name.substr(0, full_name.find('.')));
 }
 
 } // namespace
@@ -64,13 +60,14 @@ bool is_local_alias(const std::string& name) {
     if (!is_numeric_address(name))
         return false;
     static const std::vector<OwnAddress> addresses = own_addresses();
-    return std::ranges::any_of(addresses,
-                               [&](const OwnAddress& own) { return same_name(own.text, name); });
+    return std::ranges::any_of(
+        addresses, [&](const OwnAddress& own) { return same_ignoring_case(own.text, name); });
 }
 
 std::optional<size_t> find_host(const std::vector<std::string>& hosts, std::string_view name) {
-    auto found = std::find_if(hosts.begin(), hosts.end(),
-                              [&](const std::string& host) { return same_name(host, name); });
+    auto found = std::find_if(hosts.begin(), hosts.end(), [&](const std::string& host) {
+        return same_ignoring_case(host, name);
+    });
     if (found == hosts.end())
         found = std::find_if(hosts.begin(), hosts.end(), [&](const std::string& host) {
             return is_short_form(host, name) || is_short_form(name, host);
