@@ -68,7 +68,8 @@ struct Export {
 #define BECOMES_LAUNCHER(name) EXPORT(name, becomes_launcher, refuse_quietly)
 #include "pmix_server/native/api_table.inc"
 
-// Any libpmix that starts up in this process calls this of itself, before it loads its plug-ins.
+// A libpmix that starts up in this process calls this before it loads its plug-ins, unless it
+// binds its own calls, as with -Bsymbolic or RTLD_DEEPBIND.
 __attribute__((visibility("default")))
 Word start_runtime(Word, Word, Word, Word, Word, Word, Word, Word) asm("pmix_rte_init");
 Word start_runtime(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h) {

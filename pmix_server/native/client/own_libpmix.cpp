@@ -82,11 +82,12 @@ void* find_in_calling_libpmix(const char* name, const void* caller) noexcept {
 
 void* expose_calling_libpmix(const char* name, const void* caller) noexcept {
     // An MPI may have a libpmix inside, so the object's name proves nothing.
-    if (const link_map* object = object_at(caller))
-        if (void* library = dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL))
-            if (void* function = dlsym(library, name); object_at(function) == object)
-                return function;
-    return find_in_own_libpmix(name, caller);
+    const link_map* object = object_at(caller);
+    void* library =
+        object != nullptr ? dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL) : nullptr;
+    void* function = library != nullptr ? dlsym(library, name) : nullptr;
+    const bool is_its_own = function != nullptr && object_at(function) == object;
+    return is_its_own ? function : find_in_own_libpmix(name, caller);
 }
 
 void* look_in_own_libpmix(const char* name, const void* caller) noexcept {
