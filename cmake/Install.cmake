@@ -22,11 +22,13 @@ foreach(program jobshell jobshell-bench)
     target_link_options(${program} PRIVATE LINKER:--disable-new-dtags)
 endforeach()
 
-# A directory of its own keeps this name from shadowing an MPI's until a user asks for it.
-set(mpiexec ${JOBSHELL_BUILD_PRIVATE_DIR}/bin/mpiexec)
+# A directory of their own keeps these names from shadowing an MPI's until a user asks for it.
 file(MAKE_DIRECTORY ${JOBSHELL_BUILD_PRIVATE_DIR}/bin)
-file(CREATE_LINK ../../../bin/jobshell ${mpiexec} SYMBOLIC)
-install(FILES ${mpiexec} DESTINATION ${JOBSHELL_PRIVATE_DIR}/bin)
+foreach(name mpiexec mpirun mpiexec.hydra jsrun)
+    set(link ${JOBSHELL_BUILD_PRIVATE_DIR}/bin/${name})
+    file(CREATE_LINK ../../../bin/jobshell ${link} SYMBOLIC)
+    install(FILES ${link} DESTINATION ${JOBSHELL_PRIVATE_DIR}/bin)
+endforeach()
 
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)

@@ -20,12 +20,16 @@ std::string executable() {
     return path;
 }
 
+std::string private_file(const std::string& name) {
+    return prefix() / PRIVATE_DIR / name;
+}
+
 std::string native_client() {
-    return prefix() / PRIVATE_DIR / "libjobshell-pmix.so";
+    return private_file("libjobshell-pmix.so");
 }
 
 std::string trace_auditor() {
-    return prefix() / PRIVATE_DIR / "libjobshell-trace.so";
+    return private_file("libjobshell-trace.so");
 }
 
 std::string site_config() {
@@ -34,7 +38,7 @@ std::string site_config() {
 }
 
 std::string openpmix_library() {
-    return OPENPMIX_LIBRARY;
+    return prefix() / OPENPMIX_LIBRARY; // an absolute path replaces the prefix
 }
 
 } // namespace jobshell::installation

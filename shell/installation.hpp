@@ -11,6 +11,9 @@ std::string native_client();
 std::string trace_auditor();
 std::string site_config();
 
+// A helper program or other file in lib/jobshell, such as "js-openpmix".
+std::string private_file(const std::string& name);
+
 // The OpenPMIx that jobshell was built with.
 std::string openpmix_library();
 
