@@ -34,6 +34,24 @@ EventLoop::EventLoop() : base_(new_base(), event_base_free) {
         throw system_error("cannot make an event loop");
 }
 
+EventLoop::EventLoop(EventLoop& parent, OnFailure on_failure)
+    : base_(parent.base_), on_failure_(std::move(on_failure)) {}
+
+bool EventLoop::guard(const Callback& work) {
+    try {
+        work();
+        return true;
+    } catch (const std::exception& exception) {
+        if (on_failure_) {
+            on_failure_(as_error(exception));
+        } else {
+            failure_ = std::current_exception();
+            stop();
+        }
+        return false;
+    }
+}
+
 void EventLoop::run() {
     event_base_loop(base_.get(), EVLOOP_NO_EXIT_ON_EMPTY);
     if (failure_)
@@ -66,12 +84,7 @@ bool Event::active() const {
 void Event::fire(int /*fd*/, short /*what*/, void* self) {
     EventLoop& loop = static_cast<Event*>(self)->loop_;
     const auto callback = static_cast<Event*>(self)->callback_;
-    try {
-        (*callback)();
-    } catch (...) {
-        loop.failure_ = std::current_exception();
-        loop.stop();
-    }
+    loop.guard(*callback);
 }
 
 Watch::Watch(EventLoop& loop, int fd, For readiness, Callback callback)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "support/error.hpp"
 #include "support/fd.hpp"
 #include "support/text.hpp"
 
@@ -18,15 +19,24 @@ using Callback = std::function<void()>;
 
 class EventLoop {
 public:
+    using OnFailure = std::function<void(const Error&)>;
+
     EventLoop();
+    // A scope of `parent`: its events run on that loop, but their exceptions go to `on_failure`
+    // and stop nothing. Each job has one, so that its failure is its own.
+    EventLoop(EventLoop& parent, OnFailure on_failure);
 
     // Runs until stop(). An exception from a callback stops the loop and is thrown from here.
     void run();
     void stop();
 
+    // Runs `work` now, and treats an exception as one from a callback. False if there was one.
+    bool guard(const Callback& work);
+
 private:
     friend class Event;
-    std::unique_ptr<event_base, void (*)(event_base*)> base_;
+    std::shared_ptr<event_base> base_;
+    OnFailure on_failure_;
     std::exception_ptr failure_;
 };
 

@@ -1,10 +1,14 @@
 #pragma once
 
-#include "support/layout.hpp"
+#include "pmix_server/exchange/tree_shape.hpp"
 
+#include <map>
 #include <string>
 
 namespace jobshell {
+
+// A job's number on its tree, from 1.
+using JobId = uint32_t;
 
 // What a node's tasks may ask about their job.
 struct JobInfo {
@@ -34,6 +38,14 @@ struct JobInfo {
     bool oversubscribed = false;
     std::vector<Place> places; // by local rank
 
+    JobId id = 1;
+    std::vector<Vertex> vertices; // of the shell on each node
+    uint32_t universe_size = 0;
+    bool fault_tolerant = false;   // survivors are told of a dead rank, and fences pass without it
+    std::string parent_name_space; // empty unless the job was spawned
+    Rank parent_rank = 0;
+    std::map<std::string, std::string> preput; // what a PMI parent gave for the job's key space
+
     uint32_t size() const { return layout.size(); }
     bool is_local(Rank rank) const { return layout.node_of(rank) == node; }
     uint32_t app_of(Rank rank) const { return app_index(apps, rank); }
@@ -45,7 +57,9 @@ struct JobInfo {
 
     static auto fields(auto& self) {
         return std::tie(self.job_id, self.name_space, self.apps, self.hosts, self.layout, self.node,
-                        self.tmp_dir, self.oversubscribed, self.places);
+                        self.tmp_dir, self.oversubscribed, self.places, self.id, self.vertices,
+                        self.universe_size, self.fault_tolerant, self.parent_name_space,
+                        self.parent_rank, self.preput);
     }
 };
 

@@ -39,7 +39,11 @@ std::vector<TreeShape::Subtree> TreeShape::children_of(Subtree subtree) const {
 }
 
 TreeShape::Position TreeShape::position_of(Vertex vertex) const {
-    Position position{{0, size()}, std::nullopt, children_of({0, size()})};
+    if (vertex >= first_leaf())
+        return {{vertex, vertex + 1}, 0, {}};
+    Position position{{0, size()}, std::nullopt, children_of({0, first_leaf()})};
+    for (Vertex leaf = first_leaf(); leaf < size(); ++leaf)
+        position.children.push_back({leaf, leaf + 1});
     while (position.subtree.top != vertex) {
         const Vertex next = position.toward(vertex);
         position.parent = position.subtree.top;

@@ -29,17 +29,21 @@ public:
 
     TreeShape(uint32_t nodes, std::optional<NodeId> root_node, uint32_t fanout);
 
-    uint32_t size() const { return root_node_ ? nodes_ : nodes_ + 1; }
+    uint32_t size() const { return first_leaf() + leaves_; }
+    // For a node that gets its shell later. It hangs from the root, so only the root's shape grows.
+    Vertex add_leaf() { return first_leaf() + leaves_++; }
     Vertex vertex_of(NodeId node) const;
     std::optional<NodeId> node_of(Vertex vertex) const;
     Position position_of(Vertex vertex) const;
 
 private:
+    Vertex first_leaf() const { return root_node_ ? nodes_ : nodes_ + 1; }
     std::vector<Subtree> children_of(Subtree subtree) const;
 
     uint32_t nodes_;
     std::optional<NodeId> root_node_;
     uint32_t fanout_;
+    uint32_t leaves_ = 0;
 };
 
 } // namespace jobshell

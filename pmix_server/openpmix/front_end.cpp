@@ -10,7 +10,7 @@
 namespace jobshell::openpmix {
 namespace {
 
-using Presence = Exchange::Presence;
+using Presence = Namespace::Presence;
 
 bool has_loopback() {
     const Fd socket(
@@ -23,10 +23,10 @@ bool has_loopback() {
 // all of the node's participants are in, and a Get on behalf of whichever ranks asked.
 class OpenPmixFrontEnd final : public FrontEnd {
 public:
-    OpenPmixFrontEnd(Exchange& exchange, const std::string& library_path, void* topology)
-        : exchange_(exchange),
+    OpenPmixFrontEnd(Namespace& nspace, const std::string& library_path, void* topology)
+        : nspace_(nspace),
           server_(
-              exchange, library_path, topology,
+              nspace, library_path, topology,
               [this](const Up& message) {
                   std::visit([this](const auto& news) { this->hear(news); }, message);
               },
@@ -39,7 +39,7 @@ public:
 
     void drain_task(Rank rank) override {
         server_.drain();
-        if (exchange_.presence(rank) == Presence::joined && !knows_first_loss_) {
+        if (nspace_.presence(rank) == Presence::joined && !knows_first_loss_) {
             server_.flush(); // it may have failed because another was lost first
             knows_first_loss_ = true;
         }
@@ -60,22 +60,22 @@ public:
 
     bool has_entered(Rank rank, const FenceId& fence) const override {
         if (const auto pending = fences_.find(fence); pending != fences_.end())
-            return !pending->second.call.lost_a_client || !exchange_.has_ended(rank);
+            return !pending->second.call.lost_a_client || !nspace_.has_ended(rank);
         const auto rounds = rounds_.find(fence.group);
         if (rounds != rounds_.end() && rounds->second >= fence.round)
             return true;
         // Any of the node's ranks may be the late one, but those that have not connected surely
         // are.
         const auto is_absent = [&](Rank local) {
-            return fence.group.contains(local) && exchange_.presence(local) == Presence::absent;
+            return fence.group.contains(local) && nspace_.presence(local) == Presence::absent;
         };
-        return !is_absent(rank) && std::ranges::any_of(exchange_.local_ranks(), is_absent);
+        return !is_absent(rank) && std::ranges::any_of(nspace_.local_ranks(), is_absent);
     }
 
     std::vector<Wait> waits() override {
         std::vector<Wait> all;
         for (const auto& [id, fence] : fences_)
-            for (const Rank rank : exchange_.local_ranks())
+            for (const Rank rank : nspace_.local_ranks())
                 if (id.group.contains(rank))
                     all.push_back({rank, "a fence", id, fence.deadline != nullptr});
         return all;
@@ -83,11 +83,11 @@ public:
 
     void fail_abandoned_waits() override {
         for (auto next = fences_.begin(); next != fences_.end();)
-            if (const FenceId id = (next++)->first; exchange_.is_abandoned(id.group))
+            if (const FenceId id = (next++)->first; nspace_.is_abandoned(id.group))
                 finish(fences_, id, PMIX_ERR_UNREACH);
         for (auto next = gets_.begin(); next != gets_.end();)
             if (const auto& [ticket, get] = *next++;
-                exchange_.is_abandoned(RankSet::range(get.call.owner, 1)))
+                nspace_.is_abandoned(RankSet::range(get.call.owner, 1)))
                 finish(gets_, uint64_t{ticket}, PMIX_ERR_UNREACH);
     }
 
@@ -114,7 +114,7 @@ private:
 
     template <class Key, class Call>
     void begin(std::map<Key, Pending<Call>>& calls, const Key& key, const Call& call) {
-        calls[key] = {call, deadline(exchange_.loop(), call.timeout, [this, &calls, key] {
+        calls[key] = {call, deadline(nspace_.loop(), call.timeout, [this, &calls, key] {
                           finish(calls, key, PMIX_ERR_TIMEOUT);
                       })};
     }
@@ -123,22 +123,22 @@ private:
     void crashed() {
         if (!has_clients_)
             return;
-        for (const Rank rank : exchange_.local_ranks())
-            exchange_.host().client_lost(rank);
+        for (const Rank rank : nspace_.local_ranks())
+            nspace_.host().client_lost(rank);
         throw Error("the OpenPMIx server has crashed");
     }
 
     void hear(const up::Client& client) {
         has_clients_ = true;
         if (client.has == up::Client::Has::connected)
-            exchange_.join(client.rank, FrontEndKind::openpmix);
+            nspace_.join(client.rank, FrontEndKind::openpmix);
         else if (client.has == up::Client::Has::finalized)
-            exchange_.finalize(client.rank);
+            nspace_.finalize(client.rank);
         else if (!std::exchange(knows_first_loss_, true))
-            exchange_.host().client_lost(client.rank);
+            nspace_.host().client_lost(client.rank);
     }
 
-    void hear(const TaskEvent& event) { exchange_.host().report(event); }
+    void hear(const TaskEvent& event) { nspace_.host().report(event); }
     void hear(up::Data answer) { lender_.take_data(answer.number, std::move(answer.data)); }
     static void hear(const up::Failed& failure) { throw Error(failure.message); }
     static void hear(const up::Started& /*is for the ServerProcess*/) {}
@@ -149,27 +149,27 @@ private:
     void hear(const up::Fence& call) {
         const FenceId id{FrontEndKind::openpmix, call.group, ++rounds_[call.group]};
         up::Fence kept{call.group, "", call.lost_a_client, call.timeout, call.completion};
-        for (const Rank rank : exchange_.local_ranks())
-            kept.lost_a_client |= exchange_.has_ended(rank) && call.group.contains(rank);
+        for (const Rank rank : nspace_.local_ranks())
+            kept.lost_a_client |= nspace_.has_ended(rank) && call.group.contains(rank);
         begin(fences_, id, kept);
-        exchange_.wait_began();
-        if (exchange_.is_abandoned(call.group))
+        nspace_.wait_began();
+        if (nspace_.is_abandoned(call.group))
             finish(fences_, id, PMIX_ERR_UNREACH);
         else if (!kept.lost_a_client)
-            exchange_.enter_fence({id, call.data});
+            nspace_.enter_fence({id, call.data});
     }
 
     void hear(const up::Get& call) {
         begin(gets_, ++tickets_, call);
-        exchange_.fetch({.front_end = FrontEndKind::openpmix,
-                         .ticket = tickets_,
-                         .owner = call.owner,
-                         .key = call.key,
-                         .timed = call.timeout.has_value()});
+        nspace_.fetch({.front_end = FrontEndKind::openpmix,
+                       .ticket = tickets_,
+                       .owner = call.owner,
+                       .key = call.key,
+                       .timed = call.timeout.has_value()});
         fail_abandoned_waits();
     }
 
-    Exchange& exchange_;
+    Namespace& nspace_;
     std::map<RankSet, uint64_t> rounds_;
     std::map<FenceId, Pending<up::Fence>> fences_;
     std::map<uint64_t, Pending<up::Get>> gets_;
@@ -177,16 +177,16 @@ private:
     bool has_clients_ = false;
     bool knows_first_loss_ = false;
     ServerProcess server_;
-    Lender lender_{exchange_, server_};
+    Lender lender_{nspace_, server_};
 };
 
 } // namespace
 
-std::unique_ptr<FrontEnd> make_front_end(Exchange& exchange, const std::string& library_path,
+std::unique_ptr<FrontEnd> make_front_end(Namespace& nspace, const std::string& library_path,
                                          void* hwloc_topology) {
     if (!has_loopback())
         throw NoLoopback();
-    return std::make_unique<OpenPmixFrontEnd>(exchange, library_path, hwloc_topology);
+    return std::make_unique<OpenPmixFrontEnd>(nspace, library_path, hwloc_topology);
 }
 
 } // namespace jobshell::openpmix

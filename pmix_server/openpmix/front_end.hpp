@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pmix_server/exchange/exchange.hpp"
+#include "pmix_server/exchange/namespace.hpp"
 #include "support/error.hpp"
 
 namespace jobshell::openpmix {
@@ -11,7 +11,7 @@ public:
 };
 
 // Runs an OpenPMIx server, for tasks that bring their own client.
-std::unique_ptr<FrontEnd> make_front_end(Exchange& exchange, const std::string& library_path,
+std::unique_ptr<FrontEnd> make_front_end(Namespace& nspace, const std::string& library_path,
                                          void* hwloc_topology);
 
 } // namespace jobshell::openpmix

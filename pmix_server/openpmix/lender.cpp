@@ -14,7 +14,7 @@ constexpr Duration patience_for_later_commit{2000};
 void Lender::serve(const Fetch& request) {
     const uint64_t number = next_number_++;
     loans_[number] = {request, Clock::now()};
-    if (exchange_.has_ended(request.owner))
+    if (nspace_.has_ended(request.owner))
         limit_silence(number);
     ask_library(number);
 }
@@ -37,17 +37,17 @@ void Lender::take_data(uint64_t number, std::optional<std::string> data) {
     // The data is opaque, but holds each key as text.
     const bool lacks_key =
         data && !request.key.starts_with("pmix") && data->find(request.key) == std::string::npos;
-    if (lacks_key && !exchange_.has_ended(request.owner) &&
+    if (lacks_key && !nspace_.has_ended(request.owner) &&
         (request.timed || Clock::now() - loan.since < patience_for_later_commit))
         loan.retry =
-            deadline(exchange_.loop(), retry_period, [this, number] { ask_library(number); });
+            deadline(nspace_.loop(), retry_period, [this, number] { ask_library(number); });
     else
-        exchange_.answer(loans_.extract(number).mapped().request, std::move(data));
+        nspace_.answer(loans_.extract(number).mapped().request, std::move(data));
 }
 
 void Lender::limit_silence(uint64_t number) {
-    loans_.at(number).silence = deadline(exchange_.loop(), silence_of_ended_owner, [this, number] {
-        exchange_.answer_for_ended(loans_.extract(number).mapped().request);
+    loans_.at(number).silence = deadline(nspace_.loop(), silence_of_ended_owner, [this, number] {
+        nspace_.answer_for_ended(loans_.extract(number).mapped().request);
     });
 }
 

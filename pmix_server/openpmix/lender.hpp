@@ -8,7 +8,7 @@ namespace jobshell::openpmix {
 // first commit, for ever if need be, and does not tell of later ones.
 class Lender {
 public:
-    Lender(Exchange& exchange, ServerProcess& server) : exchange_(exchange), server_(server) {}
+    Lender(Namespace& nspace, ServerProcess& server) : nspace_(nspace), server_(server) {}
 
     void serve(const Fetch& request);
     void take_data(uint64_t number, std::optional<std::string> data);
@@ -25,7 +25,7 @@ private:
     void ask_library(uint64_t number);
     void limit_silence(uint64_t number);
 
-    Exchange& exchange_;
+    Namespace& nspace_;
     ServerProcess& server_;
     std::map<uint64_t, Loan> loans_;
     uint64_t next_number_ = 0;

@@ -44,7 +44,7 @@ void serve_shell(const Server& server) {
     server.forget_job();
 }
 
-[[noreturn]] void be_server(int socket, Exchange& exchange, const std::string& library_path,
+[[noreturn]] void be_server(int socket, Namespace& nspace, const std::string& library_path,
                             void* hwloc_topology) {
     prctl(PR_SET_NAME, "js-openpmix");
     const rlimit no_core{};
@@ -54,12 +54,10 @@ void serve_shell(const Server& server) {
     silence(STDIN_FILENO);
     silence(STDOUT_FILENO);
     try {
-        route() = {&exchange.job(), send_to_shell};
-        const Server server(exchange.job(), library_path, hwloc_topology);
-        route().before_first_client = [&] {
-            server.share_topology(exchange.host().topology_xml());
-        };
-        send_to_shell(up::Started{server.variables_for(exchange.local_ranks().front())});
+        route() = {&nspace.job(), send_to_shell};
+        const Server server(nspace.job(), library_path, hwloc_topology);
+        route().before_first_client = [&] { server.share_topology(nspace.host().topology_xml()); };
+        send_to_shell(up::Started{server.variables_for(nspace.local_ranks().front())});
         serve_shell(server);
         _exit(0);
     } catch (const std::exception& exception) {
@@ -69,24 +67,24 @@ void serve_shell(const Server& server) {
 }
 
 // The shell reaps it, or kills it, with whatever else is left at the end.
-Fd fork_server(Exchange& exchange, const std::string& library_path, void* hwloc_topology) {
+Fd fork_server(Namespace& nspace, const std::string& library_path, void* hwloc_topology) {
     std::pair<Fd, Fd> ends = make_socket_pair();
     if (checked(fork(), "cannot start a process") == 0)
-        be_server(ends.second.get(), exchange, library_path, hwloc_topology);
+        be_server(ends.second.get(), nspace, library_path, hwloc_topology);
     return std::move(ends.first);
 }
 
 } // namespace
 
-ServerProcess::ServerProcess(Exchange& exchange, const std::string& library_path,
+ServerProcess::ServerProcess(Namespace& nspace, const std::string& library_path,
                              void* hwloc_topology, std::function<void(Up)> on_message,
                              Callback on_crash)
     : on_message_(std::move(on_message)), on_crash_(std::move(on_crash)),
       stream_(
-          exchange.loop(), fork_server(exchange, library_path, hwloc_topology),
+          nspace.loop(), fork_server(nspace, library_path, hwloc_topology),
           [this](std::string_view bytes) { return read_frame(bytes); },
           [this] { delivery_.start({}); }),
-      delivery_(exchange.loop(), [this] { deliver(); }) {
+      delivery_(nspace.loop(), [this] { deliver(); }) {
     wait_until([this] { return !received_.empty(); }, std::nullopt);
     if (received_.empty())
         throw Error("OpenPMIx crashed while starting; see ulimit -v, ulimit -u and ulimit -n");

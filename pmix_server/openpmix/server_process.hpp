@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pmix_server/exchange/exchange.hpp"
+#include "pmix_server/exchange/namespace.hpp"
 #include "pmix_server/openpmix/messages.hpp"
 #include "support/stream.hpp"
 
@@ -12,7 +12,7 @@ namespace jobshell::openpmix {
 // die in one fence, and blocks on a silent caller; the shell must outlive both.
 class ServerProcess {
 public:
-    ServerProcess(Exchange& exchange, const std::string& library_path, void* hwloc_topology,
+    ServerProcess(Namespace& nspace, const std::string& library_path, void* hwloc_topology,
                   std::function<void(Up)> on_message, Callback on_crash);
 
     const Environment& variables() const { return variables_; }

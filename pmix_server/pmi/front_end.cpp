@@ -40,8 +40,8 @@ std::string_view required(const Fields& fields, const char* name) {
 
 class PmiFrontEnd final : public FrontEnd {
 public:
-    PmiFrontEnd(Exchange& exchange, bool offers_topology_file)
-        : exchange_(exchange), keys_(exchange.job()), owes_topology_file_(offers_topology_file) {}
+    PmiFrontEnd(Namespace& nspace, bool offers_topology_file)
+        : nspace_(nspace), keys_(nspace.job()), owes_topology_file_(offers_topology_file) {}
 
     void prepare_task(Rank rank, TaskContact& contact) override {
         auto [ours, theirs] = make_socket_pair();
@@ -49,14 +49,14 @@ public:
         Client& client = clients_[rank];
         client.rank = rank;
         client.stream.emplace(
-            exchange_.loop(), std::move(ours),
+            nspace_.loop(), std::move(ours),
             [this, &client](std::string_view bytes) { return read_line(client, bytes); }, [] {});
         contact.variables.insert(
             {{"PMI_FD", std::to_string(TaskContact::inherited_number)},
              {"PMI_RANK", std::to_string(rank)},
              {"PMI_SIZE", std::to_string(job().size())},
              {"MPI_LOCALRANKID", std::to_string(job().layout.local_rank_of(rank))},
-             {"MPI_LOCALNRANKS", std::to_string(exchange_.local_ranks().size())}});
+             {"MPI_LOCALNRANKS", std::to_string(nspace_.local_ranks().size())}});
     }
 
     void drain_task(Rank rank) override { clients_.at(rank).stream->read_now(); }
@@ -90,10 +90,10 @@ public:
     }
 
 private:
-    const JobInfo& job() const { return exchange_.job(); }
+    const JobInfo& job() const { return nspace_.job(); }
     std::string key_space_name() const { return "kvs_" + job().job_id + "_0"; }
     bool is_waiting(const Client& client) const { return client.barriers_entered > released_; }
-    FenceId next_fence() const { return {FrontEndKind::pmi, exchange_.everyone(), released_ + 1}; }
+    FenceId next_fence() const { return {FrontEndKind::pmi, nspace_.everyone(), released_ + 1}; }
 
     size_t read_line(Client& client, std::string_view bytes) {
         const size_t length = bytes.find('\n');
@@ -106,7 +106,7 @@ private:
             if (length != std::string_view::npos)
                 serve(client, bytes.substr(0, length));
         } catch (const Misdeed& misdeed) {
-            exchange_.host().report(task_event::Misbehaved{client.rank, misdeed.what()});
+            nspace_.host().report(task_event::Misbehaved{client.rank, misdeed.what()});
             client.stream->close();
         }
         return length + 1;
@@ -163,13 +163,13 @@ private:
                 "speaks PMI-" + printable(version, 8) +
                 ", and jobshell serves PMI-1 and PMIx; use an MPI built for one of those");
         for (const std::string& path : segments_named_after(key_space_name(), job().node))
-            exchange_.host().remove_at_end(path);
-        exchange_.join(client.rank, FrontEndKind::pmi);
+            nspace_.host().remove_at_end(path);
+        nspace_.join(client.rank, FrontEndKind::pmi);
         client.reply("response_to_init rc=0 pmi_version=1 pmi_subversion=1");
     }
 
     void finalize(Client& client) {
-        exchange_.finalize(client.rank);
+        nspace_.finalize(client.rank);
         client.reply("finalize_ack rc=0");
     }
 
@@ -178,7 +178,7 @@ private:
         const std::string_view text = fields.contains("exitcode") ? fields.at("exitcode") : "";
         int code = exit_status::failure;
         std::from_chars(text.data(), text.data() + text.size(), code);
-        exchange_.host().report(task_event::Aborted{client.rank, code, ""});
+        nspace_.host().report(task_event::Aborted{client.rank, code, ""});
     }
 
     void get(Client& client, const Fields& fields) {
@@ -196,7 +196,7 @@ private:
         std::ofstream file(path);
         const bool fits_a_value =
             path.size() < max_value_size && path.find_first_of(" \n=") == std::string::npos;
-        if (file << exchange_.host().topology_xml() << std::flush && fits_a_value)
+        if (file << nspace_.host().topology_xml() << std::flush && fits_a_value)
             keys_.put_for_this_node(topology_key, path);
     }
 
@@ -209,7 +209,7 @@ private:
         if (keys_.get(key) == nullptr && ++client.keys > most_keys_per_rank)
             throw Misdeed("put more than " + std::to_string(most_keys_per_rank) + " PMI keys");
         for (const std::string& path : segments_in(value))
-            exchange_.host().remove_at_end(path);
+            nspace_.host().remove_at_end(path);
         keys_.put(key, value);
         client.reply("put_result rc=0");
     }
@@ -218,15 +218,15 @@ private:
         if (is_waiting(client))
             throw Misdeed("entered a PMI barrier that it was already in");
         ++client.barriers_entered;
-        if (exchange_.is_abandoned(exchange_.everyone()))
+        if (nspace_.is_abandoned(nspace_.everyone()))
             return client.stream->close();
-        exchange_.wait_began();
-        if (++in_barrier_ == exchange_.local_ranks().size())
-            exchange_.enter_fence({next_fence(), keys_.take_news()});
+        nspace_.wait_began();
+        if (++in_barrier_ == nspace_.local_ranks().size())
+            nspace_.enter_fence({next_fence(), keys_.take_news()});
     }
 
     void refuse(Client& client, const std::string& service) {
-        exchange_.host().report(task_event::Refused{client.rank, "PMI's " + service});
+        nspace_.host().report(task_event::Refused{client.rank, "PMI's " + service});
         client.reply(service + "_result rc=-1 msg=not_served");
     }
 
@@ -243,7 +243,7 @@ private:
         client.spawn.reset();
     }
 
-    Exchange& exchange_;
+    Namespace& nspace_;
     KeySpace keys_;
     bool owes_topology_file_;
     std::map<Rank, Client> clients_;
@@ -253,8 +253,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<FrontEnd> make_front_end(Exchange& exchange, bool offers_topology_file) {
-    return std::make_unique<PmiFrontEnd>(exchange, offers_topology_file);
+std::unique_ptr<FrontEnd> make_front_end(Namespace& nspace, bool offers_topology_file) {
+    return std::make_unique<PmiFrontEnd>(nspace, offers_topology_file);
 }
 
 } // namespace jobshell::pmi

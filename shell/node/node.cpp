@@ -1,8 +1,6 @@
 #include "shell/node/node.hpp"
 
-#include "pmix_server/native/front_end.hpp"
-#include "pmix_server/openpmix/front_end.hpp"
-#include "pmix_server/pmi/front_end.hpp"
+#include "pmix_server/front_ends.hpp"
 #include "pmix_server/pmi/segments.hpp"
 #include "shell/installation.hpp"
 #include "shell/process/proc.hpp"
@@ -31,9 +29,8 @@ Scratch& created(ShellParts& shell) {
 Node::Node(ShellParts& shell)
     : shell_(shell), plan_(shell.briefing.plan),
       setup_(plan_, shell.node, shell.inherited, created(shell)),
-      exchange_(shell.loop, *this, setup_.job_info(shell.briefing.name_space),
-                shell.briefing.shape(), shell.self,
-                {plan_.timeouts.fence_warn, plan_.timeouts.fence}),
+      nspace_(exchange_.add_job(shell.loop, *this, job_info(),
+                                {plan_.timeouts.fence_warn, plan_.timeouts.fence})),
       input_(shell.loop, plan_, setup_.ranks(), shell.self == 0,
              [this](report::InputTaken taken) { shell_.tree.report(taken); }),
       output_(shell.loop, plan_, setup_.ranks(),
@@ -42,26 +39,19 @@ Node::Node(ShellParts& shell)
       next_idle_check_(shell.loop, [this] { report_if_idle(); }),
       last_hope_(shell.loop, [this] { forsake_tasks(); }) {
     if (!setup_.ranks().empty())
-        offer_front_ends();
+        offer_front_ends(exchange_, nspace_,
+                         {plan_.front_ends.native, plan_.front_ends.openpmix, plan_.front_ends.pmi,
+                          plan_.offers_topology_file, installation::openpmix_library(),
+                          plan_.front_ends.openpmix ? setup_.topology().get() : nullptr});
     output_.start();
 }
 
-void Node::offer_front_ends() {
-    if (plan_.front_ends.native)
-        exchange_.offer(FrontEndKind::native, native::make_front_end(exchange_));
-    if (plan_.front_ends.pmi)
-        exchange_.offer(FrontEndKind::pmi,
-                        pmi::make_front_end(exchange_, plan_.offers_topology_file));
-    if (!plan_.front_ends.openpmix)
-        return;
-    try {
-        exchange_.offer(FrontEndKind::openpmix,
-                        openpmix::make_front_end(exchange_, installation::openpmix_library(),
-                                                 setup_.topology().get()));
-    } catch (const openpmix::NoLoopback&) {
-        if (plan_.front_ends == FrontEnds{.openpmix = true}) // a local job needs no network
-            throw;
-    }
+JobInfo Node::job_info() const {
+    JobInfo job = setup_.job_info(shell_.briefing.name_space);
+    for (NodeId node = 0; node < plan_.hosts.size(); ++node)
+        job.vertices.push_back(shape_.vertex_of(node));
+    job.universe_size = job.size();
+    return job;
 }
 
 void Node::send(Vertex neighbour, const PeerMessage& message) {
@@ -91,8 +81,8 @@ void Node::obey(const Order& order) {
                    [&](const order::Signal& signal) {
                        signal.ends_tasks ? end_tasks(signal.number) : signal_tasks(signal.number);
                    },
-                   [&](const order::Expect& expect) { exchange_.expect(expect.fence); },
-                   [&](const order::Abandon& abandon) { exchange_.abandon(abandon.ranks); },
+                   [&](const order::Expect& expect) { nspace_.expect(expect.fence); },
+                   [&](const order::Abandon& abandon) { nspace_.abandon(abandon.ranks); },
                    [&](const order::Census& census) { take_census(census); },
                    [&](const order::Input& input) { input_.feed(input); },
                    [&](const order::Credit& credit) { output_.add_credit(credit); },
@@ -134,7 +124,7 @@ void Node::start_next_task() {
 
 void Node::start_task(uint32_t local_rank) {
     const Rank rank = setup_.ranks()[local_rank];
-    TaskContact contact = exchange_.prepare_task(rank);
+    TaskContact contact = nspace_.prepare_task(rank);
     Launch launch = setup_.launch(local_rank, std::move(contact.variables));
     const std::array streams{input_.open(rank), output_.open(rank, Channel::out),
                              output_.open(rank, Channel::err), std::move(contact.inherited)};
@@ -155,23 +145,23 @@ void Node::task_ended(Rank rank, const Children::Exit& exit) {
     // The job could not end if the exit went untold, whatever the task's last words set off.
     report_failure_of(shell_.tree, [&] {
         output_.drain(rank);
-        exchange_.drain_task(rank);
+        nspace_.drain_task(rank);
     });
-    const Exchange::Presence presence = exchange_.presence(rank);
+    const Namespace::Presence presence = nspace_.presence(rank);
     shell_.tree.report(
         report::TaskExit{.rank = rank,
                          .pid = task.pid,
                          .status = exit.status,
                          .signal = exit.signal,
                          .ended_by_jobshell = task.ended_by_jobshell,
-                         .finalized = presence == Exchange::Presence::finalized,
-                         .skipped_finalize = presence == Exchange::Presence::joined,
+                         .finalized = presence == Namespace::Presence::finalized,
+                         .skipped_finalize = presence == Namespace::Presence::joined,
                          .start_time = duration_cast<Time>(task.start_time.time_since_epoch()),
                          .wall_time = duration_cast<Time>(Clock::now() - task.started),
                          .user_time = to_time(exit.usage.ru_utime),
                          .system_time = to_time(exit.usage.ru_stime),
                          .peak_memory_bytes = static_cast<uint64_t>(exit.usage.ru_maxrss) * 1024});
-    report_failure_of(shell_.tree, [&] { exchange_.task_ended(rank); });
+    report_failure_of(shell_.tree, [&] { nspace_.task_ended(rank); });
     input_.close(rank);
     report_if_idle();
 }
@@ -216,7 +206,7 @@ void Node::end_tasks(int signal) {
     if (signal == SIGKILL) // what is left of them goes with the orphans
         signalled_groups_.clear();
 
-    exchange_.tasks_are_ending();
+    nspace_.tasks_are_ending();
     note_shared_segments();
     signal_tasks(signal);
     signal_tasks(SIGCONT); // a stopped task could not act on it
@@ -230,7 +220,7 @@ void Node::note_shared_segments() {
             remove_at_end(path);
     };
     for (const auto& [rank, task] : running_)
-        if (plan_.front_ends.pmi && exchange_.presence(rank) == Exchange::Presence::joined)
+        if (plan_.front_ends.pmi && nspace_.presence(rank) == Namespace::Presence::joined)
             proc::for_each_in_family(task.pid, note);
 }
 
@@ -255,12 +245,12 @@ void Node::end_orphans() {
 void Node::take_census(const order::Census& census) {
     std::map<Rank, std::string> waits;
     report_failure_of(shell_.tree, [&] {
-        for (Wait& wait : exchange_.waits())
+        for (Wait& wait : nspace_.waits())
             waits[wait.rank] = std::move(wait.what);
     });
     report::Census answer{census.ticket};
     for (const auto& [rank, task] : running_)
-        if (!census.fence || exchange_.is_missing(rank, *census.fence))
+        if (!census.fence || nspace_.is_missing(rank, *census.fence))
             answer.entries.push_back({rank, task.pid, waits[rank]});
     shell_.tree.report(answer);
 }
@@ -275,7 +265,7 @@ void Node::finish() {
         shell_.guardian.remove_files();
         shell_.tree.report(report::Stage::done);
     };
-    exchange_.close();
+    nspace_.close();
     output_.finish([this] { end_orphans(); }, clean_up);
 }
 

@@ -9,13 +9,15 @@
 namespace jobshell {
 
 // Runs one node's tasks as the root orders, and reports on them. It judges nothing.
-class Node final : private ExchangeHost {
+class Node final : private NamespaceHost, private ExchangeHost {
 public:
     // Throws if the tasks cannot run here.
     explicit Node(ShellParts& shell);
 
     void obey(const Order& order);
-    void receive(Vertex from, PeerMessage message) { exchange_.receive(from, std::move(message)); }
+    void receive(Vertex from, PeerMessage message) {
+        exchange_.receive(from, 1, std::move(message));
+    }
 
 private:
     struct Task {
@@ -26,12 +28,16 @@ private:
     };
 
     void send(Vertex neighbour, const PeerMessage& message) override;
+    void send(Vertex neighbour, JobId /*job*/, const PeerMessage& message) override {
+        send(neighbour, message);
+    }
+    void introduce(JobId /*first*/, JobId /*second*/, Callback then) override { then(); }
     void report(const TaskEvent& event) override;
     void remove_at_end(const std::string& path) override { shell_.guardian.remove_at_end(path); }
     std::string topology_xml() override;
     void client_lost(Rank rank) override;
 
-    void offer_front_ends();
+    JobInfo job_info() const;
     void take_step(order::Step step);
     void start_next_task();
     void start_task(uint32_t local_rank);
@@ -47,9 +53,11 @@ private:
     void finish();
 
     ShellParts& shell_;
-    const Plan& plan_;
+    const JobPlan& plan_;
     TaskSetup setup_;
-    Exchange exchange_;
+    TreeShape shape_ = shell_.briefing.shape();
+    Exchange exchange_{shell_.loop, *this, shape_, shell_.self};
+    Namespace& nspace_;
     TaskInput input_;
     TaskOutput output_;
     std::map<Rank, Task> running_;

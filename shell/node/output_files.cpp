@@ -30,7 +30,7 @@ std::optional<Channel> console_stream(const Stdio& stdio, Channel channel) {
     return pattern.empty() ? std::optional(channel) : std::nullopt;
 }
 
-OutputFiles::OutputFiles(const Plan& plan, const std::vector<Rank>& ranks, Writer& writer)
+OutputFiles::OutputFiles(const JobPlan& plan, const std::vector<Rank>& ranks, Writer& writer)
     : writer_(writer) {
     for (const Channel channel : {Channel::out, Channel::err}) {
         if (console_stream(plan.stdio, channel))

@@ -15,7 +15,7 @@ std::optional<Channel> console_stream(const Stdio& stdio, Channel channel);
 // and then only appends, so ranks and nodes may share one.
 class OutputFiles {
 public:
-    OutputFiles(const Plan& plan, const std::vector<Rank>& ranks, Writer& writer);
+    OutputFiles(const JobPlan& plan, const std::vector<Rank>& ranks, Writer& writer);
 
     bool takes(Rank rank, Channel channel) const { return targets_.contains({rank, channel}); }
 

@@ -9,7 +9,7 @@
 namespace jobshell {
 namespace {
 
-bool needs_shm_dir(const Plan& plan) {
+bool needs_shm_dir(const JobPlan& plan) {
     for (const App& app : plan.apps)
         for (const Edit& edit : app.edits)
             if (edit.built_in && edit.value.find("{{shmdir}}") != std::string::npos)
@@ -27,7 +27,7 @@ std::filesystem::path temporary_directory(const Environment& inherited) {
 
 } // namespace
 
-Scratch::Scratch(const Plan& plan, const Environment& inherited) {
+Scratch::Scratch(const JobPlan& plan, const Environment& inherited) {
     const std::string name = "jobshell-" + plan.job_id + "-" + random_hex(8);
     tmp_dir = temporary_directory(inherited) / name;
     if (needs_shm_dir(plan))

@@ -8,7 +8,7 @@ namespace jobshell {
 // The job's private directories on one node. Naming them comes first, so that the guardian can
 // know of them before they exist.
 struct Scratch {
-    Scratch(const Plan& plan, const Environment& inherited);
+    Scratch(const JobPlan& plan, const Environment& inherited);
 
     // A variable that every task has, and no other job's.
     std::string task_mark() const { return "JOBSHELL_TMPDIR=" + tmp_dir; }

@@ -7,7 +7,7 @@ ShellParts::ShellParts(EventLoop& event_loop, const Briefing& job, Vertex vertex
     : loop(event_loop), briefing(job), self(vertex),
       node(job.shape().node_of(vertex).value_or(job.plan.hosts.size())),
       inherited(std::move(environment)),
-      tree(loop, job.shape(), vertex, job.plan.timeouts.link, std::move(handlers)),
+      tree(loop, job.shape(), vertex, job.tree.link_timeout, std::move(handlers)),
       scratch(job.plan, inherited),
       guardian(job.plan.layout.count_on(node) + starters, scratch.task_mark()),
       children(loop, guardian, job.plan.timeouts.time_to_die()) {}

@@ -13,10 +13,9 @@ constexpr size_t most_lag = 8 << 20;
 } // namespace
 
 // Tasks are not in the foreground process group, so they cannot read its terminal.
-bool hands_over_stdin(const Plan& plan) {
+bool hands_over_stdin(const JobPlan& plan, std::optional<NodeId> root_node) {
     const RankSet& readers = plan.stdio.stdin_ranks;
-    return readers.size() == 1 &&
-           plan.layout.node_of(readers.ranges()[0].first) == plan.root_node &&
+    return readers.size() == 1 && plan.layout.node_of(readers.ranges()[0].first) == root_node &&
            tcgetpgrp(STDIN_FILENO) < 0;
 }
 
@@ -29,14 +28,14 @@ TaskInput::Reader::Reader(TaskInput& owner, Rank rank, Pipe ends)
     make_non_blocking(pipe.write_end.get());
 }
 
-TaskInput::TaskInput(EventLoop& loop, const Plan& plan, const std::vector<Rank>& ranks,
+TaskInput::TaskInput(EventLoop& loop, const JobPlan& plan, const std::vector<Rank>& ranks,
                      bool on_root, std::function<void(report::InputTaken)> acknowledge)
     : loop_(loop), acknowledge_(std::move(acknowledge)),
       most_backlog_(plan.stdio.stdin_ranks.size() > 1 ? most_lag : 0) {
     for (const Rank rank : ranks) {
         if (!plan.stdio.stdin_ranks.contains(rank))
             continue;
-        if (on_root && hands_over_stdin(plan))
+        if (on_root && hands_over_stdin(plan, plan.layout.node_of(rank)))
             direct_reader_ = rank;
         else
             readers_.try_emplace(rank, *this, rank, make_pipe());

@@ -8,12 +8,12 @@ namespace jobshell {
 
 // Whether the one rank that reads is beside the root and gets the root's stdin itself, so that
 // what it leaves unread stays for the caller. Only the root can tell.
-bool hands_over_stdin(const Plan& plan);
+bool hands_over_stdin(const JobPlan& plan, std::optional<NodeId> root_node);
 
 // Gives each task its stdin, and feeds it the blocks that the root relays.
 class TaskInput {
 public:
-    TaskInput(EventLoop& loop, const Plan& plan, const std::vector<Rank>& ranks, bool on_root,
+    TaskInput(EventLoop& loop, const JobPlan& plan, const std::vector<Rank>& ranks, bool on_root,
               std::function<void(report::InputTaken)> acknowledge);
 
     Fd open(Rank rank);

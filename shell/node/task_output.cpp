@@ -41,7 +41,8 @@ TaskOutput::Source::Source(TaskOutput& owner, Rank writer, Channel stream, Fd re
     readable.start();
 }
 
-TaskOutput::TaskOutput(EventLoop& loop, const Plan& plan, const std::vector<Rank>& ranks, Send send)
+TaskOutput::TaskOutput(EventLoop& loop, const JobPlan& plan, const std::vector<Rank>& ranks,
+                       Send send)
     : loop_(loop), send_(std::move(send)),
       file_writer_(
           loop,

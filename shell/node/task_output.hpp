@@ -14,7 +14,7 @@ class TaskOutput {
 public:
     using Send = std::function<void(Report)>;
 
-    TaskOutput(EventLoop& loop, const Plan& plan, const std::vector<Rank>& ranks, Send send);
+    TaskOutput(EventLoop& loop, const JobPlan& plan, const std::vector<Rank>& ranks, Send send);
 
     // Makes a thread if there are files, so call it after the last fork.
     void start() { file_writer_.start(); }

@@ -5,7 +5,7 @@
 
 namespace jobshell {
 
-TaskSetup::TaskSetup(const Plan& plan, NodeId node, const Environment& inherited,
+TaskSetup::TaskSetup(const JobPlan& plan, NodeId node, const Environment& inherited,
                      const Scratch& scratch)
     : plan_(plan), node_(node), scratch_(scratch), ranks_(plan.layout.ranks_on(node)),
       oversubscribed_(ranks_.size() > usable_cpu_count()), topology_(wants_gpus(plan)),

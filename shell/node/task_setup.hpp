@@ -7,12 +7,13 @@
 
 namespace jobshell {
 
-// Turns the Plan into what this node's tasks are started with. Making it checks all that can be
+// Turns the JobPlan into what this node's tasks are started with. Making it checks all that can be
 // checked before a task starts, on any node.
 class TaskSetup {
 public:
     // `node` is past the last one on a root that runs no tasks.
-    TaskSetup(const Plan& plan, NodeId node, const Environment& inherited, const Scratch& scratch);
+    TaskSetup(const JobPlan& plan, NodeId node, const Environment& inherited,
+              const Scratch& scratch);
 
     const std::vector<Rank>& ranks() const { return ranks_; }
     Topology& topology() { return topology_; }
@@ -31,7 +32,7 @@ private:
     TaskFacts facts_of(Rank rank) const;
     LocalApp prepare_app(Rank first_rank, const Environment& inherited) const;
 
-    const Plan& plan_;
+    const JobPlan& plan_;
     NodeId node_;
     const Scratch& scratch_;
     std::vector<Rank> ranks_;

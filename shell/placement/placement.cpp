@@ -30,7 +30,7 @@ Level spread_level(const PlacementRequest& request) {
     return level > Level::core ? level : Level::none;
 }
 
-CpuPool make_pool(const Plan& plan, const Hardware& hardware) {
+CpuPool make_pool(const JobPlan& plan, const Hardware& hardware) {
     const Level spread = spread_level(plan.placement);
     const Level filled = wants_gpus(plan) ? Level::numa : Level::socket;
     return {hardware, unit_level(plan.placement), spread != Level::none ? spread : filled,
@@ -47,7 +47,7 @@ struct Task {
 // Places the tasks of one node.
 class Placer {
 public:
-    Placer(const Plan& plan, NodeId node, hwloc_topology_t topology)
+    Placer(const JobPlan& plan, NodeId node, hwloc_topology_t topology)
         : plan_(plan), node_(node), topology_(topology), hardware_(topology),
           pool_(make_pool(plan, hardware_)) {
         for (const Rank rank : plan.layout.ranks_on(node))
@@ -183,7 +183,7 @@ private:
         return result;
     }
 
-    const Plan& plan_;
+    const JobPlan& plan_;
     NodeId node_;
     hwloc_topology_t topology_;
     Hardware hardware_;
@@ -194,18 +194,18 @@ private:
 
 } // namespace
 
-bool wants_gpus(const Plan& plan) {
+bool wants_gpus(const JobPlan& plan) {
     return std::any_of(plan.apps.begin(), plan.apps.end(),
                        [](const App& app) { return app.gpus_per_task > 0; });
 }
 
-bool wants_placement(const Plan& plan) {
+bool wants_placement(const JobPlan& plan) {
     return wants_gpus(plan) || std::any_of(plan.apps.begin(), plan.apps.end(), [&](const App& app) {
                return bind_level(plan.placement, app) != Level::none;
            });
 }
 
-std::vector<Binding> place(const Plan& plan, NodeId node, Topology& topology,
+std::vector<Binding> place(const JobPlan& plan, NodeId node, Topology& topology,
                            const Environment& inherited) {
     return Placer(plan, node, topology.get()).place(inherited);
 }

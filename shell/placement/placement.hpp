@@ -21,14 +21,14 @@ struct Binding {
 };
 
 // Whether any task is to be bound or given GPUs.
-bool wants_placement(const Plan& plan);
+bool wants_placement(const JobPlan& plan);
 
 // Whether the Topology must have I/O devices.
-bool wants_gpus(const Plan& plan);
+bool wants_gpus(const JobPlan& plan);
 
 // One binding for each of the node's ranks, in order, inside the CPUs that this process may use.
 // Throws, with the counts, if the request cannot be met.
-std::vector<Binding> place(const Plan& plan, NodeId node, Topology& topology,
+std::vector<Binding> place(const JobPlan& plan, NodeId node, Topology& topology,
                            const Environment& inherited);
 
 } // namespace jobshell

@@ -24,13 +24,13 @@ std::string in_brackets(const std::string& reason) {
 }
 
 void add_job(Lines& lines, const Plan& plan) {
-    const Explanation& explanation = plan.explanation;
-    const auto front_ends = front_end_names(plan.front_ends);
-    lines.push_back(fmt::format("job: {} on {}", counted(plan.layout.size(), "task"),
-                                counted(plan.hosts.size(), "node")));
-    lines.push_back(
-        fmt::format("hosts: {}, from {}", compress_ranges(plan.hosts), explanation.hosts_origin));
-    lines.push_back("launcher: " + plan.launcher);
+    const Explanation& explanation = plan.job.explanation;
+    const auto front_ends = front_end_names(plan.job.front_ends);
+    lines.push_back(fmt::format("job: {} on {}", counted(plan.job.layout.size(), "task"),
+                                counted(plan.job.hosts.size(), "node")));
+    lines.push_back(fmt::format("hosts: {}, from {}", compress_ranges(plan.job.hosts),
+                                explanation.hosts_origin));
+    lines.push_back("launcher: " + plan.tree.launcher);
     lines.push_back("front ends: " + (front_ends.empty() ? "none" : join(front_ends, ", ")) +
                     in_brackets(explanation.front_ends_reason));
     for (const std::string& file : explanation.config_files)
@@ -42,12 +42,12 @@ void add_settings(Lines& lines, const Plan& plan) {
         if (!value.empty())
             lines.push_back(fmt::format("{}: {}", label, value));
     };
-    add("stdin", plan.stdio.stdin_ranks.empty() ? "none" : plan.stdio.stdin_ranks.phrase());
-    add("output", plan.stdio.output_template);
-    add("error", plan.stdio.error_template);
-    add("time limit", plan.timeouts.job ? duration_text(*plan.timeouts.job) : "");
-    add("report", plan.report_file);
-    add("PMIx trace", plan.trace_file);
+    add("stdin", plan.job.stdio.stdin_ranks.empty() ? "none" : plan.job.stdio.stdin_ranks.phrase());
+    add("output", plan.job.stdio.output_template);
+    add("error", plan.job.stdio.error_template);
+    add("time limit", plan.job.timeouts.job ? duration_text(*plan.job.timeouts.job) : "");
+    add("report", plan.job.report_file);
+    add("PMIx trace", plan.job.trace_file);
     const auto starters = starter_command_lines(plan);
     for (size_t index = 0; index < std::min(starters.size(), shown_starters); ++index)
         add("start", join(shell_quoted(starters[index]), " "));
@@ -56,8 +56,8 @@ void add_settings(Lines& lines, const Plan& plan) {
 }
 
 void add_app(Lines& lines, const Plan& plan, size_t index) {
-    const App& app = plan.apps[index];
-    const Explanation::ForApp& about = plan.explanation.apps.at(index);
+    const App& app = plan.job.apps[index];
+    const Explanation::ForApp& about = plan.job.explanation.apps.at(index);
     lines.push_back(fmt::format("app {}, {}: {}", index, app.ranks().phrase(),
                                 join(shell_quoted(app.argv), " ")));
     lines.push_back("  program: " +
@@ -104,10 +104,10 @@ std::string as_text(const Lines& lines, std::string_view prefix) {
 } // namespace
 
 void announce(const Plan& plan, const CommandLine& command) {
-    Lines lines = plan.explanation.warnings;
+    Lines lines = plan.job.explanation.warnings;
     if (command.verbose && command.action != CommandLine::Action::dry_run) {
         add_job(lines, plan);
-        for (size_t app = 0; app < plan.apps.size(); ++app)
+        for (size_t app = 0; app < plan.job.apps.size(); ++app)
             add_app(lines, plan, app);
         add_placement(lines, plan);
     }
@@ -118,14 +118,14 @@ std::string plan_as_text(const Plan& plan) {
     Lines lines;
     add_job(lines, plan);
     add_settings(lines, plan);
-    for (size_t app = 0; app < plan.apps.size(); ++app) {
+    for (size_t app = 0; app < plan.job.apps.size(); ++app) {
         add_app(lines, plan, app);
-        add_edits(lines, plan, plan.apps[app]);
+        add_edits(lines, plan, plan.job.apps[app]);
     }
-    for (NodeId node = 0; node < plan.hosts.size(); ++node) {
-        lines.push_back(fmt::format("node {}, {}: {}", node, plan.hosts[node],
-                                    RankSet(plan.layout.ranks_on(node)).phrase()));
-        if (node == plan.root_node)
+    for (NodeId node = 0; node < plan.job.hosts.size(); ++node) {
+        lines.push_back(fmt::format("node {}, {}: {}", node, plan.job.hosts[node],
+                                    RankSet(plan.job.layout.ranks_on(node)).phrase()));
+        if (node == plan.tree.root_node)
             add_placement(lines, plan);
     }
     return as_text(lines, "");

@@ -23,8 +23,8 @@ Json environment_json(const Plan& plan, const App& app) {
 }
 
 Json app_json(const Plan& plan, size_t index) {
-    const App& app = plan.apps[index];
-    const Explanation::ForApp& about = plan.explanation.apps.at(index);
+    const App& app = plan.job.apps[index];
+    const Explanation::ForApp& about = plan.job.explanation.apps.at(index);
     Json limits = Json::array();
     for (const Limit& limit : app.limits)
         limits.push_back({{"name", rlimit_name(limit.resource)},
@@ -47,10 +47,10 @@ Json app_json(const Plan& plan, size_t index) {
 
 Json nodes_json(const Plan& plan) {
     Json nodes = Json::array();
-    for (NodeId node = 0; node < plan.hosts.size(); ++node)
-        nodes.push_back({{"host", plan.hosts[node]},
-                         {"local", node == plan.root_node},
-                         {"ranks", plan.layout.ranks_on(node)}});
+    for (NodeId node = 0; node < plan.job.hosts.size(); ++node)
+        nodes.push_back({{"host", plan.job.hosts[node]},
+                         {"local", node == plan.tree.root_node},
+                         {"ranks", plan.job.layout.ranks_on(node)}});
     return nodes;
 }
 
@@ -65,10 +65,13 @@ Json placement_json(const Plan& plan) {
     return tasks;
 }
 
-Json timeouts_json(const Timeouts& timeouts) {
-    return {{"job", seconds(timeouts.job)},         {"fence_warn", seconds(timeouts.fence_warn)},
-            {"fence", seconds(timeouts.fence)},     {"kill", seconds(timeouts.kill)},
-            {"connect", seconds(timeouts.connect)}, {"link", seconds(timeouts.link)}};
+Json timeouts_json(const Timeouts& timeouts, const TreePlan& tree) {
+    return {{"job", seconds(timeouts.job)},
+            {"fence_warn", seconds(timeouts.fence_warn)},
+            {"fence", seconds(timeouts.fence)},
+            {"kill", seconds(timeouts.kill)},
+            {"connect", seconds(tree.connect_timeout)},
+            {"link", seconds(tree.link_timeout)}};
 }
 
 Json stdio_json(const Stdio& stdio) {
@@ -82,25 +85,25 @@ Json stdio_json(const Stdio& stdio) {
 
 std::string plan_as_json(const Plan& plan) {
     Json apps = Json::array();
-    for (size_t index = 0; index < plan.apps.size(); ++index)
+    for (size_t index = 0; index < plan.job.apps.size(); ++index)
         apps.push_back(app_json(plan, index));
     const Json document{{"version", format_version},
-                        {"size", plan.layout.size()},
-                        {"launcher", plan.launcher},
+                        {"size", plan.job.layout.size()},
+                        {"launcher", plan.tree.launcher},
                         {"start_commands", starter_command_lines(plan)},
-                        {"hosts_origin", plan.explanation.hosts_origin},
-                        {"front_ends", front_end_names(plan.front_ends)},
-                        {"front_ends_reason", plan.explanation.front_ends_reason},
-                        {"config_files", plan.explanation.config_files},
+                        {"hosts_origin", plan.job.explanation.hosts_origin},
+                        {"front_ends", front_end_names(plan.job.front_ends)},
+                        {"front_ends_reason", plan.job.explanation.front_ends_reason},
+                        {"config_files", plan.job.explanation.config_files},
                         {"apps", apps},
                         {"nodes", nodes_json(plan)},
                         {"placement", placement_json(plan)},
-                        {"stdio", stdio_json(plan.stdio)},
-                        {"timeouts", timeouts_json(plan.timeouts)},
-                        {"keep_going", plan.keep_going},
-                        {"report", text_or_null(plan.report_file)},
-                        {"pmix_trace", text_or_null(plan.trace_file)},
-                        {"warnings", plan.explanation.warnings}};
+                        {"stdio", stdio_json(plan.job.stdio)},
+                        {"timeouts", timeouts_json(plan.job.timeouts, plan.tree)},
+                        {"keep_going", plan.job.keep_going},
+                        {"report", text_or_null(plan.job.report_file)},
+                        {"pmix_trace", text_or_null(plan.job.trace_file)},
+                        {"warnings", plan.job.explanation.warnings}};
     return json_text(document, 2) + "\n";
 }
 

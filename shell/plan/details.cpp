@@ -25,7 +25,7 @@ std::string_view action_name(Edit::Action action) {
 
 std::vector<Edit> shown_edits(const Plan& plan, const App& app) {
     std::vector<Edit> shown;
-    Environment present = plan.inherited;
+    Environment present = plan.job.inherited;
     for (const Edit& edit : app.edits) {
         if (edit.action != Edit::Action::remove) {
             present[edit.name];
@@ -44,26 +44,26 @@ std::vector<Edit> shown_edits(const Plan& plan, const App& app) {
 
 std::vector<PlacedTask> local_placement(const Plan& plan) {
     std::vector<PlacedTask> tasks;
-    if (!plan.root_node || !wants_placement(plan))
+    if (!plan.tree.root_node || !wants_placement(plan.job))
         return tasks;
-    Topology topology(wants_gpus(plan));
-    const std::vector<Rank> ranks = plan.layout.ranks_on(*plan.root_node);
-    for (Binding& binding : place(plan, *plan.root_node, topology, plan.inherited))
+    Topology topology(wants_gpus(plan.job));
+    const std::vector<Rank> ranks = plan.job.layout.ranks_on(*plan.tree.root_node);
+    for (Binding& binding : place(plan.job, *plan.tree.root_node, topology, plan.job.inherited))
         tasks.push_back({ranks[tasks.size()], std::move(binding)});
     return tasks;
 }
 
 std::vector<std::vector<std::string>> starter_command_lines(const Plan& plan) {
     std::vector<std::string> remote_hosts;
-    for (NodeId node = 0; node < plan.hosts.size() && plan.launcher != "join"; ++node)
-        if (node != plan.root_node)
-            remote_hosts.push_back(plan.hosts[node]);
+    for (NodeId node = 0; node < plan.job.hosts.size() && plan.tree.launcher != "join"; ++node)
+        if (node != plan.tree.root_node)
+            remote_hosts.push_back(plan.job.hosts[node]);
     const auto remote_argv = [](const std::string&) {
         return std::vector<std::string>{installation::executable(), "..."};
     };
     std::vector<std::vector<std::string>> lines;
     for (StartCommand& command :
-         start_commands(plan.launcher, remote_hosts, remote_argv, plan.inherited))
+         start_commands(plan.tree.launcher, remote_hosts, remote_argv, plan.job.inherited))
         lines.push_back(std::move(command.argv));
     return lines;
 }

@@ -41,14 +41,12 @@ struct Timeouts {
     std::optional<Duration> fence_warn;
     std::optional<Duration> fence;
     Duration kill{};
-    Duration connect{};
-    std::optional<Duration> link;
 
     // How long a process has to go after SIGKILL.
     Duration time_to_die() const { return std::max(kill, Duration(2000)); }
 
     static auto fields(auto& self) {
-        return std::tie(self.job, self.fence_warn, self.fence, self.kill, self.connect, self.link);
+        return std::tie(self.job, self.fence_warn, self.fence, self.kill);
     }
 };
 
@@ -69,19 +67,31 @@ struct Explanation {
     std::vector<std::string> warnings; // shown even without -v
 };
 
-// All that the shells need to run a job. It is sent down the tree as it is.
-struct Plan {
+// The shells, and how they reach one another. It holds for as long as jobshell runs.
+struct TreePlan {
+    std::vector<std::string> hosts;  // distinct; each gets a shell at the start
+    std::optional<NodeId> root_node; // the host whose tasks the root shell runs itself
+    std::string launcher; // starts the other nodes' shells; "join" or "local" if nothing has to
+    std::string iface;    // empty to find one
+    uint32_t fanout = 0;
+    Duration connect_timeout{};
+    std::optional<Duration> link_timeout;
+
+    static auto fields(auto& self) {
+        return std::tie(self.hosts, self.root_node, self.launcher, self.iface, self.fanout,
+                        self.connect_timeout, self.link_timeout);
+    }
+};
+
+// All that the shells need to run one job. It is sent down the tree as it is.
+struct JobPlan {
     std::string job_id; // decimal digits; public, as it shows in file names
     Environment inherited;
     std::vector<App> apps;
 
-    std::vector<std::string> hosts;  // by node id; distinct, and each has at least one rank
-    std::optional<NodeId> root_node; // the node whose tasks the root shell runs itself
+    std::vector<std::string> hosts; // by node id; distinct, and each has at least one rank
     Layout layout;
     PlacementRequest placement;
-    std::string launcher; // starts the other nodes' shells; "join" or "local" if nothing has to
-    std::string iface;    // empty to find one
-    uint32_t tree_fanout = 0;
 
     FrontEnds front_ends;
     bool offers_topology_file = false; // over PMI-1; MPICH is known to read it, its kin are not
@@ -97,18 +107,23 @@ struct Plan {
 
     uint32_t app_of(Rank rank) const { return app_index(apps, rank); }
 
-    // What templates may say about a rank, as far as the Plan knows it.
+    // What templates may say about a rank, as far as the plan knows it.
     TaskFacts facts_of(Rank rank) const {
         const NodeId node = layout.node_of(rank);
         return {rank, layout.size(),  layout.local_rank_of(rank), app_of(rank),
                 node, hosts.at(node), layout.count_on(node)};
     }
     static auto fields(auto& self) {
-        return std::tie(self.job_id, self.inherited, self.apps, self.hosts, self.root_node,
-                        self.layout, self.placement, self.launcher, self.iface, self.tree_fanout,
-                        self.front_ends, self.offers_topology_file, self.trace_pmix, self.stdio,
-                        self.timeouts, self.keep_going);
+        return std::tie(self.job_id, self.inherited, self.apps, self.hosts, self.layout,
+                        self.placement, self.front_ends, self.offers_topology_file, self.trace_pmix,
+                        self.stdio, self.timeouts, self.keep_going);
     }
+};
+
+// A plain run: a tree with one job, whose hosts are the tree's, in the same order.
+struct Plan {
+    TreePlan tree;
+    JobPlan job;
 };
 
 } // namespace jobshell

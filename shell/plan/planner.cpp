@@ -6,8 +6,8 @@
 #include "pmix_server/native/refused_calls.hpp"
 #include "shell/hosts/names.hpp"
 #include "shell/installation.hpp"
+#include "shell/plan/resources.hpp"
 #include "shell/plan/variables.hpp"
-#include "shell/schedulers/resources.hpp"
 #include "support/error.hpp"
 
 #include <fmt/core.h>
@@ -81,26 +81,28 @@ MappingRequest mapping_request(const CommandLine& command, const Resources& reso
 }
 
 void lay_out(Plan& plan, const CommandLine& command, const Resources& resources) {
-    plan.layout = map_ranks(resources.hosts, mapping_request(command, resources));
+    plan.job.layout = map_ranks(resources.hosts, mapping_request(command, resources));
     NodeId used = 0;
-    for (const Layout::Block& block : plan.layout.blocks())
+    for (const Layout::Block& block : plan.job.layout.blocks())
         used = std::max(used, block.first_node + block.nodes);
     for (NodeId node = 0; node < used; ++node)
-        plan.hosts.push_back(resources.hosts[node].name);
+        plan.job.hosts.push_back(resources.hosts[node].name);
+    plan.tree.hosts = plan.job.hosts;
     if (resources.this_machine && *resources.this_machine < used)
-        plan.root_node = static_cast<NodeId>(*resources.this_machine);
-    plan.launcher = plan.root_node && used == 1 && !command.join ? "local" : resources.launcher;
-    plan.explanation.hosts_origin = resources.origin;
+        plan.tree.root_node = static_cast<NodeId>(*resources.this_machine);
+    plan.tree.launcher =
+        plan.tree.root_node && used == 1 && !command.join ? "local" : resources.launcher;
+    plan.job.explanation.hosts_origin = resources.origin;
 }
 
 void add_apps(Plan& plan, const CommandLine& command) {
     Rank next = 0;
     for (const AppRequest& request : command.apps) {
-        App& app = plan.apps.emplace_back();
+        App& app = plan.job.apps.emplace_back();
         app.argv = request.argv;
         app.directory = absolute(request.directory.empty() ? "." : request.directory);
         app.first_rank = next;
-        app.tasks = request.tasks.value_or(plan.layout.size());
+        app.tasks = request.tasks.value_or(plan.job.layout.size());
         app.cores_per_task = request.cores_per_task;
         app.gpus_per_task = request.gpus_per_task;
         next += app.tasks;
@@ -114,69 +116,72 @@ void check_apps_hosts(const Plan& plan, const Resources& resources) {
         return;
     for (const auto& [index, list] : resources.stated_by_app) {
         const std::vector<std::string> names = list.names();
-        const App& app = plan.apps[index];
+        const App& app = plan.job.apps[index];
         std::set<NodeId> checked_nodes;
         for (Rank rank = app.first_rank; rank < app.first_rank + app.tasks; ++rank) {
-            const NodeId node = plan.layout.node_of(rank);
-            if (!checked_nodes.insert(node).second || find_host(names, plan.hosts[node]) ||
-                (node == plan.root_node && std::ranges::any_of(names, is_local_alias)))
+            const NodeId node = plan.job.layout.node_of(rank);
+            if (!checked_nodes.insert(node).second || find_host(names, plan.job.hosts[node]) ||
+                (node == plan.tree.root_node && std::ranges::any_of(names, is_local_alias)))
                 continue;
             throw Error(fmt::format(
                 "rank {} would run on {}, which app {} does not name: all hosts make one list that "
                 "ranks fill in order, so give each the slots that its app takes, as in -H a:4",
-                rank, plan.hosts[node], index));
+                rank, plan.job.hosts[node], index));
         }
     }
 }
 
 JobFacts job_facts(const Plan& plan, const CommandLine& command) {
-    JobFacts job{
-        plan.inherited, {}, native::refused_calls(), installation::native_client(), plan.job_id};
-    for (size_t index = 0; index < plan.apps.size(); ++index) {
-        const App& app = plan.apps[index];
+    JobFacts job{plan.job.inherited,
+                 {},
+                 native::refused_calls(),
+                 installation::native_client(),
+                 plan.job.job_id};
+    for (size_t index = 0; index < plan.job.apps.size(); ++index) {
+        const App& app = plan.job.apps[index];
         const AppRequest& request = command.apps[index];
-        auto edits = user_edits(command, index, plan.inherited);
+        auto edits = user_edits(command, index, plan.job.inherited);
         if (!request.directory.empty())
             edits.insert(edits.begin(), {Edit::Action::set, "PWD", app.directory, "--wdir"});
         const std::string& prefix =
             request.prefix.empty() ? command.apps[0].prefix : request.prefix;
         job.apps.push_back({app.argv, app.directory, app.tasks, absolute(prefix), edits,
-                            plan.facts_of(app.first_rank)});
+                            plan.job.facts_of(app.first_rank)});
     }
     return job;
 }
 
 void apply_choice(Plan& plan, const Choice& choice) {
-    plan.front_ends = choice.front_ends;
-    plan.offers_topology_file = std::ranges::all_of(choice.apps, [](const AppChoice& app) {
+    plan.job.front_ends = choice.front_ends;
+    plan.job.offers_topology_file = std::ranges::all_of(choice.apps, [](const AppChoice& app) {
         return app.personality == "mpich" && !app.mpi_library.empty();
     });
-    plan.explanation.front_ends_reason = choice.why;
-    plan.explanation.warnings = choice.warnings;
-    for (size_t index = 0; index < plan.apps.size(); ++index) {
+    plan.job.explanation.front_ends_reason = choice.why;
+    plan.job.explanation.warnings = choice.warnings;
+    for (size_t index = 0; index < plan.job.apps.size(); ++index) {
         const AppChoice& app = choice.apps.at(index);
-        plan.apps[index].edits = app.edits;
-        plan.apps[index].limits = app.limits;
-        plan.explanation.apps.push_back(
+        plan.job.apps[index].edits = app.edits;
+        plan.job.apps[index].limits = app.limits;
+        plan.job.explanation.apps.push_back(
             {app.program, app.personality, app.why, app.mpi_library, app.library_rule});
     }
 }
 
 // Other nodes have file systems of their own, so each checks the apps that it runs.
 void check_local_apps(const Plan& plan) {
-    if (!plan.root_node)
+    if (!plan.tree.root_node)
         return;
     std::optional<uint32_t> checked_app;
-    for (const Rank rank : plan.layout.ranks_on(*plan.root_node)) {
-        if (std::exchange(checked_app, plan.app_of(rank)) == plan.app_of(rank))
+    for (const Rank rank : plan.job.layout.ranks_on(*plan.tree.root_node)) {
+        if (std::exchange(checked_app, plan.job.app_of(rank)) == plan.job.app_of(rank))
             continue;
-        const App& app = plan.apps[plan.app_of(rank)];
+        const App& app = plan.job.apps[plan.job.app_of(rank)];
         check_working_directory(app.directory);
-        if (plan.explanation.apps[plan.app_of(rank)].program.empty()) // throws, saying why
-            find_program(
-                app.argv[0],
-                AppEnvironment(plan.inherited, app.edits).lookup(plan.facts_of(rank), "PATH"),
-                app.directory);
+        if (plan.job.explanation.apps[plan.job.app_of(rank)].program.empty()) // throws, saying why
+            find_program(app.argv[0],
+                         AppEnvironment(plan.job.inherited, app.edits)
+                             .lookup(plan.job.facts_of(rank), "PATH"),
+                         app.directory);
     }
 }
 
@@ -190,21 +195,20 @@ RankSet input_ranks(const CommandLine& command, uint32_t size) {
 }
 
 void apply_settings(Plan& plan, const CommandLine& command, const Options& options) {
-    plan.placement = command.placement;
-    plan.keep_going = command.keep_going;
-    plan.report_file = absolute(command.report_file);
-    plan.stdio = {command.label, absolute(command.output_template),
-                  absolute(command.error_template), input_ranks(command, plan.layout.size())};
-    plan.timeouts = {time_limit(command, plan.inherited),
-                     options.fence_warn,
-                     options.fence_timeout,
-                     options.kill_timeout,
-                     options.connect_timeout,
-                     options.link_timeout};
-    plan.iface = options.iface;
-    plan.tree_fanout = options.tree_fanout;
-    plan.trace_file = absolute(options.pmix_trace);
-    plan.trace_pmix = !plan.trace_file.empty();
+    plan.job.placement = command.placement;
+    plan.job.keep_going = command.keep_going;
+    plan.job.report_file = absolute(command.report_file);
+    plan.job.stdio = {command.label, absolute(command.output_template),
+                      absolute(command.error_template),
+                      input_ranks(command, plan.job.layout.size())};
+    plan.job.timeouts = {time_limit(command, plan.job.inherited), options.fence_warn,
+                         options.fence_timeout, options.kill_timeout};
+    plan.tree.connect_timeout = options.connect_timeout;
+    plan.tree.link_timeout = options.link_timeout;
+    plan.tree.iface = options.iface;
+    plan.tree.fanout = options.tree_fanout;
+    plan.job.trace_file = absolute(options.pmix_trace);
+    plan.job.trace_pmix = !plan.job.trace_file.empty();
 }
 
 } // namespace
@@ -223,9 +227,9 @@ Plan make_plan(const CommandLine& command, const Environment& environment,
                const std::vector<std::string>& joined_hosts) {
     const Config config = read_config(command, environment);
     Plan plan;
-    plan.job_id = new_job_id();
-    plan.inherited = environment;
-    plan.explanation.config_files = config.files;
+    plan.job.job_id = new_job_id();
+    plan.job.inherited = environment;
+    plan.job.explanation.config_files = config.files;
     const Resources resources =
         command.join ? joined_resources(joined_hosts) : find_resources(command, environment);
     lay_out(plan, command, resources);

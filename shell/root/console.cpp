@@ -22,7 +22,7 @@ Console::Sink::Sink(Console& console, EventLoop& loop, int fd, const Writer::OnL
           loop, [&console, this] { console.settle(*this); }, on_loss),
       stream(writer.add_stream(fd, fd == STDOUT_FILENO ? "standard output" : "standard error")) {}
 
-Console::Console(EventLoop& loop, const Plan& plan, Tree& tree, const Writer::OnLoss& on_loss)
+Console::Console(EventLoop& loop, const JobPlan& plan, Tree& tree, const Writer::OnLoss& on_loss)
     : stdio_(plan.stdio), tree_(tree), smallest_repayment_(output_window(plan.hosts.size()) / 4) {
     sinks_.emplace_back(*this, loop, STDOUT_FILENO, on_loss);
     if (!streams_are_one_file())

@@ -13,7 +13,7 @@ namespace jobshell {
 // nodes credit for more as it gets rid of theirs.
 class Console {
 public:
-    Console(EventLoop& loop, const Plan& plan, Tree& tree, const Writer::OnLoss& on_loss);
+    Console(EventLoop& loop, const JobPlan& plan, Tree& tree, const Writer::OnLoss& on_loss);
 
     // Makes the threads, so call it after the last fork. Until then, output is only queued.
     void start();

@@ -18,7 +18,7 @@ bool can_be_polled(int fd) {
 
 } // namespace
 
-InputRelay::InputRelay(EventLoop& loop, const Plan& plan, const TreeShape& shape, Tree& tree)
+InputRelay::InputRelay(EventLoop& loop, const JobPlan& plan, const TreeShape& shape, Tree& tree)
     : tree_(tree), next_look_(loop, [this] { readable_ ? readable_->start() : relay_block(); }) {
     for (const Rank rank : plan.stdio.stdin_ranks.list())
         readers_.insert(shape.vertex_of(plan.layout.node_of(rank)));

@@ -10,7 +10,7 @@ namespace jobshell {
 // Sends the root's stdin to the nodes whose ranks read it, a block at a time as they take it.
 class InputRelay {
 public:
-    InputRelay(EventLoop& loop, const Plan& plan, const TreeShape& shape, Tree& tree);
+    InputRelay(EventLoop& loop, const JobPlan& plan, const TreeShape& shape, Tree& tree);
 
     void taken(Vertex origin, report::InputTaken taken);
 

@@ -12,7 +12,8 @@ namespace jobshell {
 Doorway::Doorway(const std::string& interface, Duration patience)
     : invitation{{0, reachable_addresses(interface)}, random_hex(64), "", patience} {
     socket = bind_like(invitation.root.addresses.at(0));
-    checked(listen(socket.get(), INT32_MAX), "cannot listen"); // calls queue until there is a Plan
+    checked(listen(socket.get(), INT32_MAX),
+            "cannot listen"); // calls queue until there is a JobPlan
     invitation.root.port = port_of(socket.get());
 }
 

@@ -10,7 +10,7 @@ namespace {
 constexpr int report_version = 1;
 
 // A rank that never started, or whose node was lost, has null for all that was not seen.
-Json rank_entry(const Plan& plan, Rank rank, const report::TaskExit* seen) {
+Json rank_entry(const JobPlan& plan, Rank rank, const report::TaskExit* seen) {
     const report::TaskExit exit = seen != nullptr ? *seen : report::TaskExit();
     const auto known = [&](const Json& value) { return seen != nullptr ? value : Json(); };
     const auto seconds = [&](std::chrono::duration<double> time) { return known(time.count()); };
@@ -29,7 +29,7 @@ Json rank_entry(const Plan& plan, Rank rank, const report::TaskExit* seen) {
 }
 
 // A line for each rank: the report of a large job then suits grep, and is never one tree in memory.
-std::string report_text(const Plan& plan, const Verdict& verdict) {
+std::string report_text(const JobPlan& plan, const Verdict& verdict) {
     std::string text =
         json_text({{"version", report_version},
                    {"job_id", plan.job_id},
@@ -48,7 +48,7 @@ std::string report_text(const Plan& plan, const Verdict& verdict) {
 
 } // namespace
 
-ResultFiles::ResultFiles(EventLoop& loop, const Plan& plan, Writer::OnLoss on_loss)
+ResultFiles::ResultFiles(EventLoop& loop, const JobPlan& plan, Writer::OnLoss on_loss)
     : plan_(plan), writer_(
                        loop, [this] { tell_if_written(); }, std::move(on_loss)),
       report_(plan.report_file.empty() ? nullptr : &writer_.add_file(plan.report_file)),

@@ -9,7 +9,7 @@ namespace jobshell {
 // path does not cost a run.
 class ResultFiles {
 public:
-    ResultFiles(EventLoop& loop, const Plan& plan, Writer::OnLoss on_loss);
+    ResultFiles(EventLoop& loop, const JobPlan& plan, Writer::OnLoss on_loss);
 
     void start() { writer_.start(); }
     void limit_patience(Duration patience) { writer_.limit_patience(patience); }
@@ -20,7 +20,7 @@ public:
 private:
     void tell_if_written();
 
-    const Plan& plan_;
+    const JobPlan& plan_;
     Writer writer_;
     Writer::Target* report_;
     Writer::Target* trace_;

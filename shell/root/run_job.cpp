@@ -22,7 +22,7 @@ constexpr Duration time_to_report{2000};
 constexpr unsigned most_survivors_told = 4;
 
 // A shell that ssh starts has other limits than the user set. A personality's come later, and win.
-void pass_on_callers_limits(Plan& plan) {
+void pass_on_callers_limits(JobPlan& plan) {
     for (const auto resource : {RLIMIT_NOFILE, RLIMIT_STACK, RLIMIT_CORE}) {
         rlimit limit{};
         getrlimit(resource, &limit);
@@ -35,7 +35,8 @@ void pass_on_callers_limits(Plan& plan) {
 class Root {
 public:
     explicit Root(Plan plan)
-        : briefing_{std::move(plan), "jobshell-" + random_hex(24), own_umask()},
+        : briefing_{std::move(plan.tree), std::move(plan.job), "jobshell-" + random_hex(24),
+                    own_umask()},
           files_(loop_, plan_, lose_output()),
           shell_(loop_, briefing_, 0, plan_.inherited, shape_.size(),
                  {.on_order = [this](const Order& order) { obey(order); },
@@ -73,7 +74,7 @@ public:
         report_failure_of(tree_, [&] {
             if (shape_.size() > 1)
                 gather(doorway ? std::move(*doorway)
-                               : Doorway(plan_.iface, plan_.timeouts.connect));
+                               : Doorway(briefing_.tree.iface, briefing_.tree.connect_timeout));
             node_.emplace(shell_);
             tree_.report(report::Stage::ready);
         });
@@ -102,13 +103,13 @@ private:
 
     void gather(Doorway doorway) {
         const Invitation invitation = doorway.invitation;
-        const auto allow_time = [this] { connect_limit_.start(plan_.timeouts.connect); };
+        const auto allow_time = [this] { connect_limit_.start(briefing_.tree.connect_timeout); };
         allow_time();
         muster_.emplace(shell_, std::move(doorway), [this](const std::string& host) {
             if (starters_)
                 starters_->shell_called(host);
         });
-        if (plan_.launcher != "join")
+        if (briefing_.tree.launcher != "join")
             starters_.emplace(shell_, invitation, muster_->silent_hosts(), allow_time);
     }
 
@@ -121,7 +122,7 @@ private:
                 hosts.push_back(host_of(vertex));
         verdict_.fail(exit_status::own_error,
                       fmt::format("{} did not join the job within {} (-o connect-timeout){}",
-                                  host_phrase(hosts), duration_text(plan_.timeouts.connect),
+                                  host_phrase(hosts), duration_text(briefing_.tree.connect_timeout),
                                   starters_ ? starters_->last_words(hosts.at(0)) : ""));
     }
 
@@ -146,7 +147,7 @@ private:
         connect_limit_.stop();
         enter(Phase::running);
         tree_.order(order::Step::start);
-        if (!plan_.stdio.stdin_ranks.empty() && !hands_over_stdin(plan_))
+        if (!plan_.stdio.stdin_ranks.empty() && !hands_over_stdin(plan_, briefing_.tree.root_node))
             input_.emplace(loop_, plan_, shape_, tree_);
     }
 
@@ -298,7 +299,7 @@ private:
     void hear(Vertex /*origin*/, const report::PmixTrace& trace) { files_.add_trace(trace.lines); }
 
     Briefing briefing_;
-    const Plan& plan_ = briefing_.plan;
+    const JobPlan& plan_ = briefing_.plan;
     TreeShape shape_ = briefing_.shape();
     EventLoop loop_;
     ResultFiles files_;
@@ -328,7 +329,7 @@ private:
 } // namespace
 
 int run_job(Plan plan, std::optional<Doorway> doorway) {
-    pass_on_callers_limits(plan);
+    pass_on_callers_limits(plan.job);
     prepare_own_process();
     return Root(std::move(plan)).run(std::move(doorway));
 }

@@ -15,7 +15,8 @@ constexpr unsigned most_warnings_of_gets = 3;
 
 } // namespace
 
-StallInquiry::StallInquiry(const Plan& plan, uint32_t shells, Tree& tree, Verdict& verdict, Say say)
+StallInquiry::StallInquiry(const JobPlan& plan, uint32_t shells, Tree& tree, Verdict& verdict,
+                           Say say)
     : plan_(plan), shells_(shells), tree_(tree), verdict_(verdict), say_(std::move(say)) {}
 
 // Every node that waits in a fence reports it.

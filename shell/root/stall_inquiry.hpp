@@ -11,7 +11,7 @@ class StallInquiry {
 public:
     using Say = std::function<void(const std::string&)>;
 
-    StallInquiry(const Plan& plan, uint32_t shells, Tree& tree, Verdict& verdict, Say say);
+    StallInquiry(const JobPlan& plan, uint32_t shells, Tree& tree, Verdict& verdict, Say say);
 
     void stalled(const task_event::Stalled& stall);
     void tell_what_ranks_wait_in();
@@ -33,7 +33,7 @@ private:
     bool is_news(const task_event::Stalled& stall);
     std::string describe(const Entries& entries) const;
 
-    const Plan& plan_;
+    const JobPlan& plan_;
     uint32_t shells_;
     Tree& tree_;
     Verdict& verdict_;

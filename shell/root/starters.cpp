@@ -24,7 +24,7 @@ constexpr Duration time_to_end{3000};
 Starters::Starters(ShellParts& shell, const Invitation& invitation,
                    const std::vector<std::string>& hosts, Callback on_launch)
     : shell_(shell), secret_(invitation.secret),
-      channel_(secret_channel(shell.briefing.plan.launcher)), on_launch_(std::move(on_launch)),
+      channel_(secret_channel(shell.briefing.tree.launcher)), on_launch_(std::move(on_launch)),
       last_call_(shell.loop, [this] { std::exchange(on_ended_, [] {})(); }) {
     Environment environment = shell.inherited;
     const std::vector<std::string> words{
@@ -37,7 +37,7 @@ Starters::Starters(ShellParts& shell, const Invitation& invitation,
         return argv;
     };
     for (StartCommand& command :
-         start_commands(shell.briefing.plan.launcher, hosts, remote_argv, environment))
+         start_commands(shell.briefing.tree.launcher, hosts, remote_argv, environment))
         waiting_.push_back(std::move(command));
     launch_more();
 }

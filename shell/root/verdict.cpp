@@ -36,7 +36,7 @@ std::string desertion(const report::TaskExit& exit) {
 
 } // namespace
 
-Verdict::Verdict(EventLoop& loop, const Plan& plan, Actions actions)
+Verdict::Verdict(EventLoop& loop, const JobPlan& plan, Actions actions)
     : plan_(plan), actions_(std::move(actions)), suspicion_(loop, [this] {
           if (suspect_ && exits_.size() < plan_.layout.size())
               blame_deserter(*suspect_);

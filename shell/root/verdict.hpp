@@ -18,7 +18,7 @@ public:
         std::function<void(Callback)> after_hearing_from_all;
     };
 
-    Verdict(EventLoop& loop, const Plan& plan, Actions actions);
+    Verdict(EventLoop& loop, const JobPlan& plan, Actions actions);
 
     // Only the first cause counts, and is told at once.
     void fail(int status, const std::string& cause);
@@ -44,7 +44,7 @@ private:
     void note_arrival(const task_event::Arrived& arrival);
     void note_refusal(const task_event::Refused& refusal);
 
-    const Plan& plan_;
+    const JobPlan& plan_;
     Actions actions_;
     int status_ = 0;
     std::string cause_;

@@ -6,7 +6,7 @@
 
 namespace jobshell {
 
-std::string rank_phrase(const Plan& plan, Rank rank) {
+std::string rank_phrase(const JobPlan& plan, Rank rank) {
     return fmt::format("rank {} on {}", rank, plan.hosts.at(plan.layout.node_of(rank)));
 }
 
@@ -18,7 +18,7 @@ std::string host_phrase(const std::vector<std::string>& hosts) {
                        std::ssize(hosts) - most_named);
 }
 
-std::string survivors_text(const Plan& plan, const std::string& host,
+std::string survivors_text(const JobPlan& plan, const std::string& host,
                            const report::Survivors& survivors) {
     const size_t others = survivors.pids.size() - 1;
     return fmt::format(

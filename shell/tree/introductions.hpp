@@ -13,7 +13,7 @@ namespace jobshell {
 struct Invitation {
     Endpoint root;
     std::string secret;
-    std::string host; // the shell's own, as the Plan spells it
+    std::string host; // the shell's own, as the JobPlan spells it
     Duration patience{};
 };
 
@@ -38,14 +38,17 @@ struct Posting {
 };
 
 struct Briefing {
-    Plan plan;
+    TreePlan tree;
+    JobPlan plan;
     std::string name_space;
     uint32_t umask = 0;
 
     TreeShape shape() const {
-        return {static_cast<uint32_t>(plan.hosts.size()), plan.root_node, plan.tree_fanout};
+        return {static_cast<uint32_t>(plan.hosts.size()), tree.root_node, tree.fanout};
     }
-    static auto fields(auto& self) { return std::tie(self.plan, self.name_space, self.umask); }
+    static auto fields(auto& self) {
+        return std::tie(self.tree, self.plan, self.name_space, self.umask);
+    }
 };
 
 } // namespace jobshell

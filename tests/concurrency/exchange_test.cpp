@@ -54,9 +54,9 @@ TEST_CASE("a collecting fence brings every rank's newest value", "[exchange]") {
     });
     for (Rank rank = 0; rank < ranks; ++rank) {
         shells.end_task(rank);
-        Exchange::Presence presence{};
-        shells.with_exchange_of(rank, [&](Exchange& own) { presence = own.presence(rank); });
-        CHECK(presence == Exchange::Presence::finalized);
+        Namespace::Presence presence{};
+        shells.with_namespace_of(rank, [&](Namespace& own) { presence = own.presence(rank); });
+        CHECK(presence == Namespace::Presence::finalized);
     }
 }
 
@@ -172,7 +172,7 @@ TEST_CASE("a rank that ends while another waits in a fence has deserted", "[exch
     auto fenced = start_waiting(shells, 0, [&] { return waiter.fence(); });
     const auto stall = await_event<task_event::Stalled>(shells);
     CHECK(stall.rank == 0);
-    shells.with_exchange_of(1, [&](Exchange& exchange) { exchange.expect(stall.fence.value()); });
+    shells.with_namespace_of(1, [&](Namespace& nspace) { nspace.expect(stall.fence.value()); });
     CHECK(events_of<task_event::Deserted>(shells).empty());
     shells.end_task(1);
     CHECK(await_event<task_event::Deserted>(shells).rank == 1);

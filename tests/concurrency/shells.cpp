@@ -25,25 +25,25 @@ JobInfo job_on(NodeId node, uint32_t nodes, uint32_t ranks) {
 
 } // namespace
 
-class Shells::Host final : public ExchangeHost {
+class Shells::Host final : public NamespaceHost {
 public:
     Host(Shells& shells, const JobInfo& job)
-        : exchange(shells.loop_, *this, job, TreeShape(job.hosts.size(), 0, 2), job.node, {}),
+        : nspace(shells.loop_, *this, job, TreeShape(job.hosts.size(), 0, 2), job.node, {}),
           shells_(shells) {
-        exchange.offer(FrontEndKind::native, native::make_front_end(exchange));
+        nspace.offer(FrontEndKind::native, native::make_front_end(nspace));
     }
 
     void send(Vertex neighbour, const PeerMessage& message) override {
         shells_.mailbox_.post([this, neighbour, bytes = wire::encode(message)] {
-            shells_.hosts_.at(neighbour)->exchange.receive(exchange.job().node,
-                                                           wire::decode<PeerMessage>(bytes));
+            shells_.hosts_.at(neighbour)->nspace.receive(nspace.job().node,
+                                                         wire::decode<PeerMessage>(bytes));
         });
     }
     void report(const TaskEvent& event) override { shells_.events_.push_back(event); }
     void remove_at_end(const std::string& /*path*/) override {}
     std::string topology_xml() override { return "<topology/>"; }
 
-    Exchange exchange;
+    Namespace nspace;
 
 private:
     Shells& shells_;
@@ -53,7 +53,7 @@ Shells::Shells(uint32_t nodes, uint32_t ranks) {
     for (NodeId node = 0; node < nodes; ++node)
         hosts_.push_back(std::make_unique<Host>(*this, job_on(node, nodes, ranks)));
     for (Rank rank = 0; rank < ranks; ++rank)
-        variables_.push_back(hosts_[rank % nodes]->exchange.prepare_task(rank).variables);
+        variables_.push_back(hosts_[rank % nodes]->nspace.prepare_task(rank).variables);
     thread_ = std::thread([this] { loop_.run(); });
 }
 
@@ -74,21 +74,21 @@ void Shells::on_loop(const Callback& work) {
     done.get();
 }
 
-void Shells::with_exchange_of(Rank rank, const std::function<void(Exchange&)>& work) {
-    on_loop([&] { work(hosts_[rank % hosts_.size()]->exchange); });
+void Shells::with_namespace_of(Rank rank, const std::function<void(Namespace&)>& work) {
+    on_loop([&] { work(hosts_[rank % hosts_.size()]->nspace); });
 }
 
 void Shells::end_task(Rank rank) {
-    with_exchange_of(rank, [&](Exchange& exchange) {
-        exchange.drain_task(rank);
-        exchange.task_ended(rank);
+    with_namespace_of(rank, [&](Namespace& nspace) {
+        nspace.drain_task(rank);
+        nspace.task_ended(rank);
     });
 }
 
 void Shells::abandon(Rank rank) {
     on_loop([&] {
         for (const auto& host : hosts_)
-            host->exchange.abandon(RankSet::range(rank, 1));
+            host->nspace.abandon(RankSet::range(rank, 1));
     });
 }
 
@@ -100,7 +100,7 @@ std::vector<TaskEvent> Shells::events() {
 
 bool Shells::is_waiting(Rank rank) {
     std::vector<Wait> waits;
-    with_exchange_of(rank, [&](Exchange& exchange) { waits = exchange.waits(); });
+    with_namespace_of(rank, [&](Namespace& nspace) { waits = nspace.waits(); });
     return std::any_of(waits.begin(), waits.end(),
                        [&](const Wait& wait) { return wait.rank == rank; });
 }

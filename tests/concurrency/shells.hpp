@@ -1,7 +1,7 @@
 #pragma once
 
 #include "mailbox.hpp"
-#include "pmix_server/exchange/exchange.hpp"
+#include "pmix_server/exchange/namespace.hpp"
 #include "pmix_server/native/client/attachment.hpp"
 
 #include <thread>
@@ -21,7 +21,7 @@ public:
     const Environment& variables(Rank rank) const { return variables_.at(rank); }
 
     // These wait until the shells' thread has done the work.
-    void with_exchange_of(Rank rank, const std::function<void(Exchange&)>& work);
+    void with_namespace_of(Rank rank, const std::function<void(Namespace&)>& work);
     void end_task(Rank rank);
     void abandon(Rank rank);
     std::vector<TaskEvent> events();

@@ -14,8 +14,8 @@ TEST_CASE("a regular Plan grows with its host names, not with its ranks", "[scal
                                           std::to_string(ranks_per_node), "--map-by", policy,
                                           "--stdin", "all", "-o", "mpi=openmpi", "/bin/true"}),
                       {});
-        REQUIRE(plan.layout.size() == nodes * ranks_per_node);
-        return wire::encode(plan).size() - wire::encode(plan.hosts).size();
+        REQUIRE(plan.job.layout.size() == nodes * ranks_per_node);
+        return wire::encode(plan.job).size() - wire::encode(plan.job.hosts).size();
     };
     // All that may grow is a handful of counts, each by a byte or two.
     const size_t small = size_without_names(2, 2);

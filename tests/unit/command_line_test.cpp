@@ -15,9 +15,10 @@ namespace {
 // The variable's value in the first task of each app.
 Words values_of(const Plan& plan, const std::string& name) {
     Words values;
-    for (const App& app : plan.apps)
+    for (const App& app : plan.job.apps)
         values.push_back(
-            lookup(apply_edits(plan.inherited, app.edits, plan.facts_of(app.first_rank)), name)
+            lookup(apply_edits(plan.job.inherited, app.edits, plan.job.facts_of(app.first_rank)),
+                   name)
                 .value_or("unset"));
     return values;
 }
@@ -136,13 +137,13 @@ TEST_CASE("-x reaches every app and -ax only its own", "[cli]") {
 
 TEST_CASE("job options reach the plan", "[cli]") {
     const Plan plan = plan_for("-n 2 true : -n 1 --stdin all --output out -o kill-timeout=2s true");
-    CHECK(plan.apps[1].ranks().text() == "2");
-    CHECK(plan.stdio.stdin_ranks.text() == "0-2");
-    CHECK(plan.stdio.output_template == plan.apps[0].directory + "/out");
-    CHECK(plan.timeouts.kill == 2s);
-    CHECK(plan_for("--stdin none true").stdio.stdin_ranks.empty());
-    CHECK(plan_for("true", {{"MPIEXEC_TIMEOUT", "7"}}).timeouts.job == 7s);
-    CHECK(plan_for("--timeout 1.5h true", {{"MPIEXEC_TIMEOUT", "7"}}).timeouts.job == 90min);
+    CHECK(plan.job.apps[1].ranks().text() == "2");
+    CHECK(plan.job.stdio.stdin_ranks.text() == "0-2");
+    CHECK(plan.job.stdio.output_template == plan.job.apps[0].directory + "/out");
+    CHECK(plan.job.timeouts.kill == 2s);
+    CHECK(plan_for("--stdin none true").job.stdio.stdin_ranks.empty());
+    CHECK(plan_for("true", {{"MPIEXEC_TIMEOUT", "7"}}).job.timeouts.job == 7s);
+    CHECK(plan_for("--timeout 1.5h true", {{"MPIEXEC_TIMEOUT", "7"}}).job.timeouts.job == 90min);
     CHECK_THROWS_WITH(plan_for("true", {{"MPIEXEC_TIMEOUT", "x"}}), Contains("MPIEXEC_TIMEOUT"));
 }
 

@@ -15,8 +15,8 @@ namespace {
 // The host of each rank, as "a a b".
 std::string hosts_of(const Plan& plan) {
     Words hosts;
-    for (Rank rank = 0; rank < plan.layout.size(); ++rank)
-        hosts.push_back(plan.hosts.at(plan.layout.node_of(rank)));
+    for (Rank rank = 0; rank < plan.job.layout.size(); ++rank)
+        hosts.push_back(plan.job.hosts.at(plan.job.layout.node_of(rank)));
     return join(hosts, " ");
 }
 
@@ -101,7 +101,7 @@ TEST_CASE("ranks go to hosts as asked", "[hosts]") {
         INFO(options);
         CHECK(mapped(options) == expected);
     }
-    CHECK(plan_for("-H a:2,b:2,localhost -n 2 true").hosts == Words{"a"});
+    CHECK(plan_for("-H a:2,b:2,localhost -n 2 true").job.hosts == Words{"a"});
     CHECK_THROWS_WITH(mapped("-H a:2,b:1 -n 4"), Contains("4 tasks do not fit the 3 slots"));
     CHECK_THROWS_WITH(mapped("-H a,b --ppn 2 -n 5"), Contains("makes 4"));
     CHECK_THROWS_WITH(mapped("-H a:2,b:1 --ppn 2"), Contains("2 tasks on b"));
@@ -159,13 +159,13 @@ TEST_CASE("any mapping keeps the limits and uses hosts from the front", "[hosts]
 TEST_CASE("this machine is one host under all its names", "[hosts]") {
     const std::string self = machine_name();
     const Plan local = plan_for("-H localhost:1,127.0.0.1:1," + self + ":1 true");
-    CHECK(local.hosts == Words{self});
-    CHECK(local.layout.size() == 3);
-    CHECK(local.launcher == "local");
+    CHECK(local.job.hosts == Words{self});
+    CHECK(local.job.layout.size() == 3);
+    CHECK(local.tree.launcher == "local");
     const Plan mixed = plan_for("-H other,localhost true");
-    CHECK(mixed.root_node == 1);
+    CHECK(mixed.tree.root_node == 1);
     CHECK_THAT(starter_of(mixed), Catch::Matches("ssh .*BatchMode=yes .*other exec"));
-    CHECK_FALSE(plan_for("-H other true").root_node);
+    CHECK_FALSE(plan_for("-H other true").tree.root_node);
     CHECK(find_host({"n1.a", "N1.b", "n10"}, "n1.b") == 1);
     CHECK(find_host({"n10", "n1.a"}, "N1") == 1);
     CHECK_FALSE(find_host({"n1.a"}, "n1.b"));
@@ -186,7 +186,7 @@ TEST_CASE("joined hosts each get a task", "[hosts]") {
 TEST_CASE("a Slurm allocation is filled", "[schedulers]") {
     CHECK(mapped("", slurm_job()) == "cn09 cn09 cn10 cn10 gpu7");
     const Plan plan = plan_for("true", slurm_job({{"SLURMD_NODENAME", "cn10"}}));
-    CHECK(plan.root_node == 1);
+    CHECK(plan.tree.root_node == 1);
     CHECK_THAT(starter_of(plan),
                Contains("srun --nodes=2 --ntasks=2") && Contains("--nodelist=cn09,gpu7 "));
     CHECK(mapped("", slurm_job({{"SLURM_TASKS_PER_NODE", "1"},
@@ -194,8 +194,8 @@ TEST_CASE("a Slurm allocation is filled", "[schedulers]") {
     CHECK(mapped("-H GPU7.example.org,cn09", slurm_job()) == "gpu7 cn09");
     CHECK_THROWS_WITH(mapped("-H other", slurm_job()),
                       Contains("other is not in the Slurm allocation"));
-    CHECK(plan_for("--launcher ssh -H other true", slurm_job()).launcher == "ssh");
-    CHECK(plan_for("--launcher ssh true", slurm_job()).layout.size() == 5);
+    CHECK(plan_for("--launcher ssh -H other true", slurm_job()).tree.launcher == "ssh");
+    CHECK(plan_for("--launcher ssh true", slurm_job()).job.layout.size() == 5);
     CHECK_THROWS_WITH(mapped("--launcher lsf", slurm_job()), Contains("LSB_JOBID"));
     for (const char* bad : {"2(x", "2(x999999999999)", "0,1,1", "1,1"})
         CHECK_THROWS_WITH(mapped("", slurm_job({{"SLURM_TASKS_PER_NODE", bad}})),
@@ -210,9 +210,9 @@ TEST_CASE("a Slurm allocation is filled", "[schedulers]") {
 TEST_CASE("under an outer launcher jobshell stays on its node", "[schedulers]") {
     for (const char* sign : {"SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
                              "JSM_NAMESPACE_SIZE", "JOBSHELL_RANK", "FLUX_JOB_ID"})
-        CHECK(plan_for("-n 9 true", slurm_job({{sign, "2"}})).hosts == Words{machine_name()});
-    CHECK(plan_for("true", slurm_job({{"SLURM_STEP_NUM_TASKS", "1"}})).launcher == "slurm");
-    CHECK(plan_for("true", {{"SLURM_JOB_ID", "1"}, {"LSB_JOBID", "1"}}).launcher == "local");
+        CHECK(plan_for("-n 9 true", slurm_job({{sign, "2"}})).job.hosts == Words{machine_name()});
+    CHECK(plan_for("true", slurm_job({{"SLURM_STEP_NUM_TASKS", "1"}})).tree.launcher == "slurm");
+    CHECK(plan_for("true", {{"SLURM_JOB_ID", "1"}, {"LSB_JOBID", "1"}}).tree.launcher == "local");
 }
 
 TEST_CASE("the other schedulers' allocations are filled", "[schedulers]") {

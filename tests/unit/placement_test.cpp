@@ -51,7 +51,7 @@ Topology power9() {
 std::vector<Binding> bindings(Topology& topology, const std::string& options,
                               const Environment& environment = {}) {
     const Plan plan = plan_for(options + " true", environment);
-    return place(plan, 0, topology, plan.inherited);
+    return place(plan.job, 0, topology, plan.job.inherited);
 }
 
 // Each task's CPUs, then its GPUs after a slash.

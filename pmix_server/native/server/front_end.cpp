@@ -26,20 +26,20 @@ Barrier::Pace pace_for(const JobInfo& job) {
 
 class NativeFrontEnd final : public FrontEnd {
 public:
-    explicit NativeFrontEnd(Exchange& exchange)
-        : exchange_(exchange),
-          memory_(SharedMemory::create(exchange.local_ranks().size(), exchange.job().size())),
-          values_(exchange, memory_), subset_fences_(exchange, values_),
-          job_fence_(exchange, memory_, values_, [this] { job_fence_.pass_on_arrival(); }),
+    explicit NativeFrontEnd(Namespace& nspace)
+        : nspace_(nspace),
+          memory_(SharedMemory::create(nspace.local_ranks().size(), nspace.job().size())),
+          values_(nspace, memory_), subset_fences_(nspace, values_),
+          job_fence_(nspace, memory_, values_, [this] { job_fence_.pass_on_arrival(); }),
           socket_name_("jobshell-" + random_hex(24)),
-          listener_(exchange.loop(), bound_socket(socket_name_),
+          listener_(nspace.loop(), bound_socket(socket_name_),
                     [this](Fd socket) { accept(std::move(socket)); }),
-          sweeper_(exchange.loop(), [this] {
+          sweeper_(nspace.loop(), [this] {
               connections_.remove_if([](const Connection& old) { return !old.stream->open(); });
           }) {}
 
     void prepare_task(Rank rank, TaskContact& contact) override {
-        const std::string& name_space = exchange_.job().name_space;
+        const std::string& name_space = nspace_.job().name_space;
         contact.variables.insert({{socket_variable, socket_name_},
                                   {namespace_variable, name_space},
                                   {"PMIX_NAMESPACE", name_space},
@@ -55,15 +55,15 @@ public:
 
     void release_fence(const FenceStep& step) override {
         values_.import(step.data);
-        if (step.id.group == exchange_.everyone())
+        if (step.id.group == nspace_.everyone())
             job_fence_.release();
         else
             subset_fences_.release(step.id);
     }
 
     bool has_entered(Rank rank, const FenceId& fence) const override {
-        return fence.group == exchange_.everyone() ? job_fence_.has_entered(rank, fence.round)
-                                                   : subset_fences_.has_entered(rank, fence);
+        return fence.group == nspace_.everyone() ? job_fence_.has_entered(rank, fence.round)
+                                                 : subset_fences_.has_entered(rank, fence);
     }
 
     std::vector<Wait> waits() override {
@@ -91,14 +91,14 @@ private:
 
     void accept(Fd socket) {
         const Welcome welcome{.local_size = memory_.local_size(),
-                              .job_size = exchange_.job().size(),
-                              .pace = static_cast<uint32_t>(pace_for(exchange_.job()))};
+                              .job_size = nspace_.job().size(),
+                              .pace = static_cast<uint32_t>(pace_for(nspace_.job()))};
         if (!peer_is_same_user(socket.get()) ||
             !send_welcome(socket.get(), welcome, memory_.fd(), job_fence_.bell()))
             return;
         Connection& connection = connections_.emplace_back();
         connection.stream = std::make_shared<Stream>(
-            exchange_.loop(), std::move(socket),
+            nspace_.loop(), std::move(socket),
             [this, &connection](std::string_view bytes) { return read_frame(connection, bytes); },
             [this] { sweeper_.start({}); });
         connection.stream->read_now();
@@ -116,7 +116,7 @@ private:
             connection.stream->close();
             sweeper_.start({});
             if (connection.rank)
-                exchange_.host().report(task_event::Misbehaved{
+                nspace_.host().report(task_event::Misbehaved{
                     *connection.rank, "sent a malformed message on its PMIx socket"});
             return 0;
         }
@@ -134,7 +134,7 @@ private:
     }
 
     void serve(const Caller& caller, const request::Attach& /*request*/) {
-        const JobInfo& job = exchange_.job();
+        const JobInfo& job = nspace_.job();
         if (caller.rank >= job.size() || !job.is_local(caller.rank))
             throw wire::Malformed();
         drain_task(caller.rank); // its last process may have gone without our having heard yet
@@ -142,18 +142,18 @@ private:
             return caller.reply(PMIX_ERR_INIT);
         attached_[caller.rank] = caller.connection;
         make_process_dir(job, caller.rank);
-        exchange_.join(caller.rank, FrontEndKind::native);
+        nspace_.join(caller.rank, FrontEndKind::native);
         caller.reply(PMIX_SUCCESS);
     }
 
     void serve(const Caller& caller, const request::Notice& notice) {
         switch (notice.what) {
         case Notice::finalize:
-            return exchange_.finalize(caller.rank);
+            return nspace_.finalize(caller.rank);
         case Notice::watched_commit:
             return values_.retry_fetches(caller.rank);
         case Notice::long_fence:
-            return exchange_.wait_began(long_wait);
+            return nspace_.wait_began(long_wait);
         case Notice::wants_topology:
             values_.share_topology();
             return caller.reply(PMIX_SUCCESS);
@@ -164,35 +164,35 @@ private:
     }
 
     void serve(const Caller& caller, const request::Fence& fence) {
-        if (!fence.group.valid_for(exchange_.job().size()) || !fence.group.contains(caller.rank) ||
-            fence.group == exchange_.everyone())
+        if (!fence.group.valid_for(nspace_.job().size()) || !fence.group.contains(caller.rank) ||
+            fence.group == nspace_.everyone())
             throw wire::Malformed();
         subset_fences_.enter(caller, fence);
     }
 
     void serve(const Caller& caller, const request::Get& get) {
-        if (get.owner >= exchange_.job().size() || get.key.size() > max_key_size)
+        if (get.owner >= nspace_.job().size() || get.key.size() > max_key_size)
             throw wire::Malformed();
         values_.get(caller, get);
     }
 
     // There is no reply: the caller waits to be ended with the rest.
     void serve(const Caller& caller, const request::Abort& abort) {
-        exchange_.host().report(task_event::Aborted{caller.rank, abort.code, abort.message});
+        nspace_.host().report(task_event::Aborted{caller.rank, abort.code, abort.message});
     }
 
     void serve(const Caller& caller, const request::RemoveAtEnd& removal) {
         for (const std::string& path : removal.paths)
-            exchange_.host().remove_at_end(path);
+            nspace_.host().remove_at_end(path);
         caller.reply(PMIX_SUCCESS);
     }
 
     void serve(const Caller& caller, const request::Refused& refusal) {
-        exchange_.host().report(task_event::Refused{caller.rank, refusal.call});
+        nspace_.host().report(task_event::Refused{caller.rank, refusal.call});
         caller.reply(PMIX_SUCCESS);
     }
 
-    Exchange& exchange_;
+    Namespace& nspace_;
     SharedMemory memory_;
     Values values_;
     SubsetFences subset_fences_;
@@ -206,8 +206,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<FrontEnd> make_front_end(Exchange& exchange) {
-    return std::make_unique<NativeFrontEnd>(exchange);
+std::unique_ptr<FrontEnd> make_front_end(Namespace& nspace) {
+    return std::make_unique<NativeFrontEnd>(nspace);
 }
 
 } // namespace jobshell::native

@@ -4,20 +4,20 @@
 
 namespace jobshell::native {
 
-JobFence::JobFence(Exchange& exchange, SharedMemory& memory, Values& values, Callback on_bell)
-    : exchange_(exchange), memory_(memory), values_(values), barrier_(memory),
+JobFence::JobFence(Namespace& nspace, SharedMemory& memory, Values& values, Callback on_bell)
+    : nspace_(nspace), memory_(memory), values_(values), barrier_(memory),
       bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")),
-      bell_watch_(exchange.loop(), bell_.get(), Watch::For::new_input, std::move(on_bell)) {
+      bell_watch_(nspace.loop(), bell_.get(), Watch::For::new_input, std::move(on_bell)) {
     bell_watch_.start();
 }
 
 void JobFence::pass_on_arrival() {
     if (!barrier_.all_arrived(passed_on_ + 1))
         return;
-    const RankSet& everyone = exchange_.everyone();
+    const RankSet& everyone = nspace_.everyone();
     ++passed_on_;
-    exchange_.enter_fence({{FrontEndKind::native, everyone, passed_on_},
-                           barrier_.collects(passed_on_) ? values_.collect(everyone) : ""});
+    nspace_.enter_fence({{FrontEndKind::native, everyone, passed_on_},
+                         barrier_.collects(passed_on_) ? values_.collect(everyone) : ""});
 }
 
 void JobFence::release() {
@@ -27,7 +27,7 @@ void JobFence::release() {
 }
 
 bool JobFence::has_entered(Rank rank, uint64_t round) const {
-    return memory_.slot(exchange_.job().layout.local_rank_of(rank)).entered_round >= round;
+    return memory_.slot(nspace_.job().layout.local_rank_of(rank)).entered_round >= round;
 }
 
 void JobFence::list_waits(std::vector<Wait>& waits) const {
@@ -36,8 +36,8 @@ void JobFence::list_waits(std::vector<Wait>& waits) const {
         const Slot& slot = memory_.slot(local);
         const uint64_t round = slot.entered_round;
         if (!barrier_.is_released(round))
-            waits.push_back({exchange_.local_ranks()[local], "a fence",
-                             FenceId{FrontEndKind::native, exchange_.everyone(), round},
+            waits.push_back({nspace_.local_ranks()[local], "a fence",
+                             FenceId{FrontEndKind::native, nspace_.everyone(), round},
                              slot.timed != 0});
     }
 }

@@ -8,7 +8,7 @@ namespace jobshell::native {
 // rank rings its bell, and it releases the ranks when the other nodes are in too.
 class JobFence {
 public:
-    JobFence(Exchange& exchange, SharedMemory& memory, Values& values, Callback on_bell);
+    JobFence(Namespace& nspace, SharedMemory& memory, Values& values, Callback on_bell);
 
     int bell() const { return bell_.get(); }
     void pass_on_arrival();
@@ -18,7 +18,7 @@ public:
     void list_waits(std::vector<Wait>& waits) const;
 
 private:
-    Exchange& exchange_;
+    Namespace& nspace_;
     SharedMemory& memory_;
     Values& values_;
     Barrier barrier_;

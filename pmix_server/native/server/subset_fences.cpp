@@ -5,27 +5,27 @@ namespace jobshell::native {
 SubsetFences::EnteredRounds& SubsetFences::entered_rounds(const RankSet& group) {
     const auto [entry, is_new] = groups_.try_emplace(group);
     if (is_new)
-        for (const Rank rank : exchange_.local_ranks())
+        for (const Rank rank : nspace_.local_ranks())
             if (group.contains(rank))
                 entry->second[rank] = 0;
     return entry->second;
 }
 
 void SubsetFences::enter(const Caller& caller, const request::Fence& request) {
-    if (exchange_.is_abandoned(request.group))
+    if (nspace_.is_abandoned(request.group))
         return caller.reply(PMIX_ERR_UNREACH);
     EnteredRounds& entered = entered_rounds(request.group);
     const FenceId fence{FrontEndKind::native, request.group, ++entered.at(caller.rank)};
     Round& round = rounds_[fence];
     round.collect |= request.collect;
     round.waiters[caller.rank] = {
-        caller, deadline(exchange_.loop(), request.timeout,
+        caller, deadline(nspace_.loop(), request.timeout,
                          [this, fence, rank = caller.rank] { time_out(fence, rank); })};
-    exchange_.wait_began();
+    nspace_.wait_began();
     if (round.waiters.size() == entered.size()) {
         round.all_in = true;
         const bool leaves_node = entered.size() < request.group.size();
-        exchange_.enter_fence(
+        nspace_.enter_fence(
             {fence, round.collect && leaves_node ? values_.collect(request.group) : ""});
     }
 }
@@ -51,7 +51,7 @@ void SubsetFences::close_round(const FenceId& fence, int status) {
 void SubsetFences::fail_abandoned() {
     for (auto round = rounds_.begin(); round != rounds_.end();) {
         const FenceId fence = round++->first;
-        if (exchange_.is_abandoned(fence.group))
+        if (nspace_.is_abandoned(fence.group))
             close_round(fence, PMIX_ERR_UNREACH);
     }
 }

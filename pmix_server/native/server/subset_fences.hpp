@@ -10,7 +10,7 @@ namespace jobshell::native {
 // that group's round n.
 class SubsetFences {
 public:
-    SubsetFences(Exchange& exchange, Values& values) : exchange_(exchange), values_(values) {}
+    SubsetFences(Namespace& nspace, Values& values) : nspace_(nspace), values_(values) {}
 
     void enter(const Caller& caller, const request::Fence& request);
     void release(const FenceId& fence) { close_round(fence, PMIX_SUCCESS); }
@@ -34,7 +34,7 @@ private:
     void time_out(const FenceId& fence, Rank rank);
     void close_round(const FenceId& fence, int status);
 
-    Exchange& exchange_;
+    Namespace& nspace_;
     Values& values_;
     std::map<RankSet, EnteredRounds> groups_;
     std::map<FenceId, Round> rounds_;

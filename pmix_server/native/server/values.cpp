@@ -16,21 +16,21 @@ struct LogTail {
 
 } // namespace
 
-Values::Values(Exchange& exchange, SharedMemory& memory)
-    : exchange_(exchange), memory_(memory), store_(memory), collected_lengths_(memory.local_size()),
+Values::Values(Namespace& nspace, SharedMemory& memory)
+    : nspace_(nspace), memory_(memory), store_(memory), collected_lengths_(memory.local_size()),
       shared_lengths_(memory.local_size()) {
-    const JobInfo& job = exchange.job();
+    const JobInfo& job = nspace.job();
     own_log_ = store_.append(job.size(), 0, {job_info_key, wire::encode(job)});
 }
 
 void Values::share_topology() {
     if (!std::exchange(has_topology_, true))
-        store_.append(exchange_.job().size(), own_log_,
-                      {topology_key, exchange_.host().topology_xml()});
+        store_.append(nspace_.job().size(), own_log_,
+                      {topology_key, nspace_.host().topology_xml()});
 }
 
 Slot& Values::slot_of(Rank rank) const {
-    return memory_.slot(exchange_.job().layout.local_rank_of(rank));
+    return memory_.slot(nspace_.job().layout.local_rank_of(rank));
 }
 
 uint64_t Values::export_log(Rank owner, uint64_t skipped, wire::Writer& writer) {
@@ -44,10 +44,10 @@ uint64_t Values::export_log(Rank owner, uint64_t skipped, wire::Writer& writer) 
 }
 
 std::string Values::collect(const RankSet& group) {
-    const bool whole_job = group == exchange_.everyone();
+    const bool whole_job = group == nspace_.everyone();
     wire::Writer writer;
     for (size_t local = 0; local < shared_lengths_.size(); ++local) {
-        const Rank rank = exchange_.local_ranks()[local];
+        const Rank rank = nspace_.local_ranks()[local];
         if (!group.contains(rank))
             continue;
         const uint64_t length = export_log(rank, shared_lengths_[local], writer);
@@ -60,7 +60,7 @@ std::string Values::collect(const RankSet& group) {
 void Values::import(std::string_view data) {
     for (wire::Reader reader(data); !reader.rest().empty();) {
         const auto tail = reader.take<LogTail>();
-        if (exchange_.job().is_local(tail.owner))
+        if (nspace_.job().is_local(tail.owner))
             continue;
         RemoteLog& log = remote_logs_[tail.owner];
         uint64_t position = tail.skipped;
@@ -75,17 +75,17 @@ void Values::import(std::string_view data) {
 
 void Values::get(const Caller& caller, const request::Get& request) {
     const uint64_t ticket = ++last_ticket_;
-    gets_[ticket] = {caller, request, deadline(exchange_.loop(), request.timeout, [this, ticket] {
+    gets_[ticket] = {caller, request, deadline(nspace_.loop(), request.timeout, [this, ticket] {
                          close_get(ticket, PMIX_ERR_TIMEOUT);
                      })};
-    exchange_.wait_began();
-    exchange_.fetch({.front_end = FrontEndKind::native,
-                     .ticket = ticket,
-                     .owner = request.owner,
-                     .key = request.key,
-                     .known = remote_logs_[request.owner].length,
-                     .timed = request.timeout.has_value()});
-    if (exchange_.is_abandoned(RankSet::range(request.owner, 1)))
+    nspace_.wait_began();
+    nspace_.fetch({.front_end = FrontEndKind::native,
+                   .ticket = ticket,
+                   .owner = request.owner,
+                   .key = request.key,
+                   .known = remote_logs_[request.owner].length,
+                   .timed = request.timeout.has_value()});
+    if (nspace_.is_abandoned(RankSet::range(request.owner, 1)))
         fail_abandoned_gets();
 }
 
@@ -103,7 +103,7 @@ void Values::finish_fetch(const Fetched& answer) {
 void Values::fail_abandoned_gets() {
     std::erase_if(gets_, [&](const auto& entry) {
         const OpenGet& get = entry.second;
-        const bool abandoned = exchange_.is_abandoned(RankSet::range(get.request.owner, 1));
+        const bool abandoned = nspace_.is_abandoned(RankSet::range(get.request.owner, 1));
         if (abandoned)
             get.caller.reply(PMIX_ERR_UNREACH);
         return abandoned;
@@ -125,11 +125,11 @@ void Values::serve_fetch(const Fetch& request) {
     const uint64_t log = slot_of(request.owner).last_record.load();
     if (store_.log_has(request.owner, log, request.key)) {
         wire::Writer writer;
-        if (request.asker != exchange_.job().node)
+        if (request.asker != nspace_.job().node)
             export_log(request.owner, request.known, writer);
-        exchange_.answer(request, std::move(writer.bytes));
-    } else if (exchange_.has_ended(request.owner)) {
-        exchange_.answer_for_ended(request);
+        nspace_.answer(request, std::move(writer.bytes));
+    } else if (nspace_.has_ended(request.owner)) {
+        nspace_.answer_for_ended(request);
     } else {
         early_fetches_[request.owner].push_back(request);
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pmix_server/exchange/exchange.hpp"
+#include "pmix_server/exchange/namespace.hpp"
 #include "pmix_server/native/server/caller.hpp"
 #include "pmix_server/native/shared/store.hpp"
 
@@ -12,7 +12,7 @@ namespace jobshell::native {
 // is there.
 class Values {
 public:
-    Values(Exchange& exchange, SharedMemory& memory);
+    Values(Namespace& nspace, SharedMemory& memory);
 
     void share_topology();
 
@@ -46,7 +46,7 @@ private:
     uint64_t export_log(Rank owner, uint64_t skipped, wire::Writer& writer);
     void close_get(uint64_t ticket, int status);
 
-    Exchange& exchange_;
+    Namespace& nspace_;
     SharedMemory& memory_;
     Store store_;
     uint64_t own_log_ = 0;

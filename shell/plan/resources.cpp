@@ -1,4 +1,4 @@
-#include "shell/schedulers/resources.hpp"
+#include "shell/plan/resources.hpp"
 
 #include "shell/hosts/names.hpp"
 #include "shell/hosts/ranges.hpp"
