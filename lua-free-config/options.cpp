@@ -49,6 +49,18 @@ void parse(std::optional<Duration>& field, const OptionKey& key, const std::stri
     field = duration;
 }
 
+void parse(PortRange& field, const OptionKey& key, const std::string& value) {
+    field = {};
+    if (same_ignoring_case(value, "any"))
+        return;
+    const size_t dash = value.find('-');
+    const uint64_t low = parse_unsigned(value.substr(0, dash)).value_or(0);
+    const uint64_t high = parse_unsigned(value.substr(dash + 1)).value_or(0);
+    if (low == 0 || high < low || high > UINT16_MAX)
+        refuse(key, value, "any, or ports from 1 to 65535 such as 50000-50100");
+    field = {static_cast<uint16_t>(low), static_cast<uint16_t>(high)};
+}
+
 // A choice lists its values in the order of its enumerators.
 template <class Choice>
 requires std::is_enum_v<Choice>
@@ -81,13 +93,21 @@ constexpr auto table = std::to_array<Row>({
     {{"pmix.trace", Type::file, "FILE", "", "write a report of what the tasks asked of PMIx"},
      set<&Options::pmix_trace>},
     {{"fence-warn", Type::duration, "TIME|none", "30s",
-      "name the missing ranks when a fence has waited this long"},
+      "name the missing ranks when the others have waited this long, as in MPI_Init"},
      set<&Options::fence_warn>},
     {{"fence-timeout", Type::duration, "TIME|none", "none",
-      "end the job when a fence has waited this long"},
+      "end the job when ranks have waited this long for others, as in MPI_Init"},
      set<&Options::fence_timeout>},
     {{"kill-timeout", Type::duration, "TIME", "5s", "how long tasks have to end before SIGKILL"},
      set<&Options::kill_timeout>},
+    {{"pty", Type::choice, "auto|on|off", "auto",
+      "a terminal as each task's stdout; auto is on at a terminal, and as mpirun"},
+     set<&Options::pty>},
+    {{"stacks", Type::choice, "auto|off", "auto",
+      "show where the ranks are before a time limit ends them"},
+     set<&Options::stacks>},
+    {{"ports", Type::text, "any|LOW-HIGH", "any", "the TCP ports on which jobshell listens"},
+     set<&Options::ports>},
     {{"iface", Type::text, "NAME", "", "the network interface that links the nodes"},
      set<&Options::iface>},
     {{"connect-timeout", Type::duration, "TIME", "60s", "how long other nodes have to join"},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lua-free-config/port_range.hpp"
 #include "support/text.hpp"
 
 #include <optional>
@@ -11,6 +12,8 @@ namespace jobshell {
 
 enum class PmixChoice { automatic, native, openpmix, off };
 enum class PmiChoice { automatic, on, off };
+enum class PtyChoice { automatic, on, off };
+enum class StacksChoice { automatic, off };
 enum class SpectrumTransport { automatic, pami, ucx, yalla, tcp };
 
 // The `-o` keys, typed, with their defaults.
@@ -23,8 +26,11 @@ struct Options {
     std::optional<Duration> fence_warn = std::chrono::seconds(30);
     std::optional<Duration> fence_timeout;
     Duration kill_timeout = std::chrono::seconds(5);
+    PtyChoice pty = PtyChoice::automatic;
+    StacksChoice stacks = StacksChoice::automatic;
 
     std::string iface;
+    PortRange ports;
     Duration connect_timeout = std::chrono::seconds(60);
     std::optional<Duration> link_timeout = std::chrono::seconds(30);
     uint32_t tree_fanout = 32;

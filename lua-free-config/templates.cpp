@@ -1,11 +1,15 @@
 #include "lua-free-config/templates.hpp"
 
+#include <fmt/core.h>
+
 #include <optional>
 
 namespace jobshell {
 namespace {
 
 using Fact = std::optional<std::string>;
+
+constexpr size_t longest_placeholder = 32; // keeps a text of braces from taking quadratic time
 
 Fact public_fact(std::string_view name, const TaskFacts& task) {
     if (name == "rank")
@@ -20,13 +24,18 @@ Fact public_fact(std::string_view name, const TaskFacts& task) {
         return std::to_string(task.node);
     if (name == "host")
         return task.host;
+    if (name == "local_size")
+        return std::to_string(task.local_size);
+    if (name == "job")
+        return task.job;
+    if (name == "cores")
+        return std::to_string(task.cores);
+    if (name.size() == 6 && name.starts_with("rank:") && name[5] >= '1' && name[5] <= '9')
+        return fmt::format("{:0{}}", task.rank, name[5] - '0');
     return std::nullopt;
 }
 
 Fact any_fact(std::string_view name, const TaskFacts& task) {
-    if (name == "local_size")
-        return std::to_string(task.local_size);
-
     if (name == "shmdir")
         return task.shmdir;
     if (name == "oversubscribed")
@@ -36,7 +45,6 @@ Fact any_fact(std::string_view name, const TaskFacts& task) {
 
 std::string fill(std::string_view text, const TaskFacts& task,
                  Fact (*fact)(std::string_view, const TaskFacts&)) {
-    constexpr size_t longest_placeholder = 32; // keeps a text of braces from taking quadratic time
     std::string filled;
     for (size_t open = text.find("{{"); open != std::string_view::npos; open = text.find("{{")) {
         filled += text.substr(0, open);
@@ -54,6 +62,19 @@ std::string fill(std::string_view text, const TaskFacts& task,
 
 std::string fill_template(std::string_view text, const TaskFacts& task) {
     return fill(text, task, public_fact);
+}
+
+std::string unknown_template(std::string_view text) {
+    constexpr std::string_view name_letters =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-: ";
+    for (size_t open = text.find("{{"); open != std::string_view::npos;
+         open = text.find("{{", open + 1)) {
+        const std::string_view rest = text.substr(open + 2, longest_placeholder);
+        const std::string_view name = rest.substr(0, rest.find_first_not_of(name_letters));
+        if (!name.empty() && rest.substr(name.size()).starts_with("}}") && !public_fact(name, {}))
+            return std::string(text.substr(open, name.size() + 4));
+    }
+    return "";
 }
 
 std::string fill_built_in_template(std::string_view text, const TaskFacts& task) {

@@ -14,18 +14,24 @@ struct TaskFacts {
     uint32_t app = 0;
     uint32_t node = 0;
     std::string host;
-
-    // For built-in personalities alone.
     uint32_t local_size = 1;
+
+    // These two are for built-in personalities alone.
     std::string shmdir; // in shared memory; private to the job on this node, and removed with it
     bool oversubscribed = false;
+
+    std::string job;
+    uint32_t cores = 1; // that it is bound to, or else its even share of the node's
 };
 
-// Fills in {{rank}}, {{size}}, {{local_rank}}, {{app}}, {{node}} and {{host}}. All other text
-// stays as it is.
+// Fills in {{rank}}, {{size}}, {{local_rank}}, {{local_size}}, {{app}}, {{node}}, {{host}}, {{job}}
+// and {{cores}}. {{rank:3}} pads with zeros to three digits. All other text stays as it is.
 std::string fill_template(std::string_view text, const TaskFacts& task);
 
-// Also fills in {{local_size}}, {{shmdir}} and {{oversubscribed}} (1, or nothing).
+// The first {{NAME}} in the text that fill_template leaves as it is; empty if there is none.
+std::string unknown_template(std::string_view text);
+
+// Also fills in {{shmdir}} and {{oversubscribed}} (1, or nothing).
 std::string fill_built_in_template(std::string_view text, const TaskFacts& task);
 
 } // namespace jobshell

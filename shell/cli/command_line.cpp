@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace jobshell {
 namespace {
 
@@ -75,6 +77,7 @@ void read_option(Words& words, CommandLine& command, AppRequest& app) {
         if (use.value.empty())
             throw Error(use.flag + " takes no empty value");
     }
+    command.stated.insert(option->names().front());
     option->apply(use);
 }
 
@@ -89,8 +92,9 @@ AppRequest read_segment(Words& words, CommandLine& command) {
     while (!words.empty() && words[0].size() > 1 && words[0][0] == '-' && words[0] != "--" &&
            !only_informs(command))
         read_option(words, command, app);
-    const bool verbatim = !words.empty() && words[0] == "--";
-    if (verbatim)
+    const bool has_dashes = !words.empty() && words[0] == "--";
+    const bool verbatim = has_dashes || command.action == CommandLine::Action::pool;
+    if (has_dashes)
         pop(words);
     while (!words.empty() && (verbatim || words[0] != ":"))
         app.argv.push_back(pop(words));
@@ -113,7 +117,31 @@ void check_app(const CommandLine& command, size_t index) {
         throw Error("-c binds each task, which --bind-to none forbids");
 }
 
+void allow_only(const CommandLine& command, std::string_view action, std::string_view allowed) {
+    const auto names = split(allowed, ' ');
+    for (const std::string& name : command.stated)
+        if (name != action && std::ranges::find(names, name) == names.end())
+            throw Error(fmt::format("{} does not go with {}, which takes {}", name, action,
+                                    join(names, ", ")));
+}
+
 void check(const CommandLine& command) {
+    for (const char* inquiry : {"--ps", "--stacks"}) {
+        if (!command.stated.contains(inquiry))
+            continue;
+        allow_only(command, inquiry, "--job -v");
+        if (!command.apps[0].argv.empty() || command.apps.size() > 1)
+            throw Error(fmt::format("{} takes no program; --job ID names a job", inquiry));
+        return;
+    }
+    if (!command.job_id.empty())
+        throw Error("--job names the job for --ps or --stacks");
+    if (command.stated.contains("--pool")) {
+        allow_only(command, "--pool", "-H -f --nodes --ppn --launcher -o --config --report -v");
+        if (command.apps[0].argv.empty())
+            throw Error("--pool needs a command, such as a script that starts jobs");
+        return;
+    }
     for (size_t index = 0; index < command.apps.size(); ++index)
         check_app(command, index);
     if (command.join && (!command.host_sources.empty() || command.launcher != "auto"))
@@ -129,8 +157,11 @@ std::string OptionUse::take_word() {
     return pop(following_words);
 }
 
-CommandLine parse_command_line(const std::vector<std::string>& words) {
+CommandLine parse_command_line(const std::vector<std::string>& words, std::string_view called_as) {
     CommandLine command;
+    command.dialect = dialect_of(called_as);
+    command.hosts_select_from_file = command.dialect == Dialect::mpirun;
+    command.follows_srun = command.dialect == Dialect::jobshell;
     for (Words rest = words;; pop(rest)) {
         command.apps.push_back(read_segment(rest, command));
         if (only_informs(command))

@@ -1,8 +1,11 @@
 #pragma once
 
+#include "shell/cli/dialect.hpp"
 #include "shell/hosts/mapping.hpp"
 #include "shell/placement/request.hpp"
 #include "support/text.hpp"
+
+#include <set>
 
 namespace jobshell {
 
@@ -33,12 +36,27 @@ struct HostSource {
 
 // What the user typed, checked as far as that needs no look at the machine.
 struct CommandLine {
-    enum class Action : uint8_t { run, dry_run, dry_run_json, help, version };
+    enum class Action : uint8_t {
+        run,
+        dry_run,
+        dry_run_json,
+        help,
+        version,
+        ps,
+        ps_json,
+        stacks,
+        stacks_json,
+        stacks_svg,
+        pool
+    };
     enum class Input : uint8_t { one_rank, all, none };
 
     Action action = Action::run;
+    Dialect dialect = Dialect::jobshell;
+    std::set<std::string> stated; // the options that were given, each by its usual name
     bool verbose = false;
-    std::vector<AppRequest> apps;
+    std::vector<AppRequest> apps; // for a pool, one that holds its COMMAND
+    std::string job_id;           // --job
 
     std::string config_file;
     std::vector<std::string> settings; // -o KEY[=VALUE], in order
@@ -50,6 +68,11 @@ struct CommandLine {
     std::optional<std::string> map_policy; // kept to refuse a second one that differs
     std::string launcher = "auto";
     bool join = false;
+    std::string rsh_agent; // as typed, like rsh_args
+    std::string rsh_args;
+    std::string default_hostfile;
+    bool hosts_select_from_file = false; // -host picks among the hosts of -hostfile
+    bool follows_srun = true;            // tasks get what srun would give them of the allocation
 
     bool label = false;
     std::string output_template;
@@ -58,10 +81,15 @@ struct CommandLine {
     uint32_t input_rank = 0;
     std::optional<Duration> timeout;
     bool keep_going = false;
+    bool fault_tolerant = false;
+    std::optional<uint32_t> universe_size;
     std::string report_file;
+    bool report_bindings = false;
+    bool display_map = false;
 };
 
-// `words` are the arguments after jobshell's own name. Throws for wrong usage.
-CommandLine parse_command_line(const std::vector<std::string>& words);
+// `words` are the arguments after argv[0], which is `called_as`. Throws for wrong usage.
+CommandLine parse_command_line(const std::vector<std::string>& words,
+                               std::string_view called_as = "jobshell");
 
 } // namespace jobshell

@@ -3,6 +3,7 @@
 #include "lua-free-config/options.hpp"
 #include "personalities/mpis/personality.hpp"
 #include "shell/cli/option_table.hpp"
+#include "shell/installation.hpp"
 
 #include <fmt/core.h>
 
@@ -71,7 +72,21 @@ std::vector<HelpSection> help_sections() {
     return sections;
 }
 
-std::string help_text() {
+std::string version_text(Dialect dialect) {
+    const std::string own = "jobshell " + installation::version();
+    switch (dialect) {
+    case Dialect::mpirun:
+        return fmt::format("mpirun (Open MPI) 4.1.4 command line, served by {}\n", own);
+    case Dialect::hydra:
+        return fmt::format("HYDRA build details:\n    MPICH's command line, served by {}\n", own);
+    case Dialect::jsrun:
+        return fmt::format("jsrun (Job Step Manager) command line, served by {}\n", own);
+    default:
+        return own + "\n";
+    }
+}
+
+std::string help_text(Dialect) {
     std::string text =
         "Usage: jobshell [OPTIONS] [--] PROGRAM [ARGS] [: [OPTIONS] PROGRAM [ARGS]]...\n"
         "Runs programs built with any MPI, or none, as one parallel job.\n"

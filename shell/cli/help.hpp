@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lua-free-config/options.hpp"
+#include "shell/cli/dialect.hpp"
 
 #include <string>
 #include <string_view>
@@ -23,6 +24,9 @@ struct HelpSection {
 std::vector<OptionKey> shown_option_keys();
 
 std::vector<HelpSection> help_sections();
-std::string help_text();
+std::string help_text(Dialect dialect = Dialect::jobshell);
+
+// Under another launcher's name it has the words by which tools know that launcher.
+std::string version_text(Dialect dialect);
 
 } // namespace jobshell

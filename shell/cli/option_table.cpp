@@ -26,6 +26,29 @@ void choose_dry_run(OptionUse& use) {
     use.command.action = json ? Action::dry_run_json : Action::dry_run;
 }
 
+void choose_ps(OptionUse& use) {
+    const bool json = !use.value.empty() && read::one_of(use, "json text") == "json";
+    use.command.action = json ? Action::ps_json : Action::ps;
+}
+
+void choose_stacks(OptionUse& use) {
+    const std::string form = use.value.empty() ? "text" : read::one_of(use, "json svg text");
+    use.command.action = form == "json"  ? Action::stacks_json
+                         : form == "svg" ? Action::stacks_svg
+                                         : Action::stacks;
+}
+
+void choose_memory_policy(OptionUse& use) {
+    const std::string policy = read::one_of(use, "local interleave none");
+    use.command.placement.memory = policy == "local"        ? MemoryPolicy::local
+                                   : policy == "interleave" ? MemoryPolicy::interleave
+                                                            : MemoryPolicy::inherited;
+}
+
+void choose_fault_tolerance(OptionUse& use) {
+    use.command.fault_tolerant = read::one_of(use, "ulfm mpi no") != "no";
+}
+
 // clang-format off
 constexpr Option options[] = {
     {Group::app, "-n -np --ntasks", Value::text, "N",
@@ -92,6 +115,15 @@ constexpr Option options[] = {
     {Group::placement, "--bind-to", Value::choice, "LEVEL",
      "what each task is bound to",
      read::bind_to, read::bind_choices},
+    {Group::placement, "--membind", Value::choice, "POLICY",
+     "how each task's memory is laid on its NUMA nodes",
+     choose_memory_policy, "local interleave none"},
+    {Group::placement, "--report-bindings", Value::none, "",
+     "say on stderr what each rank is bound to, and run",
+     [](OptionUse& use) { use.command.report_bindings = true; }},
+    {Group::placement, "--display-map", Value::none, "",
+     "say on stderr where each rank runs, and run",
+     [](OptionUse& use) { use.command.display_map = true; }},
 
     {Group::stdio, "-l --label-io --tag-output -prepend-rank", Value::none, "",
      "begin each line of output with its rank",
@@ -118,6 +150,15 @@ constexpr Option options[] = {
     {Group::job, "--keep-going", Value::none, "",
      "a failed task does not end the others",
      [](OptionUse& use) { use.command.keep_going = true; }},
+    {Group::job, "--with-ft", Value::choice, "MODE",
+     "as --keep-going, with the MPI set up to survive failed ranks",
+     choose_fault_tolerance, "ulfm"},
+    {Group::job, "--universe-size -usize", Value::text, "N",
+     "MPI_UNIVERSE_SIZE; by default the slots of the hosts, else this machine's cores",
+     [](OptionUse& use) { use.command.universe_size = read::count(use); }},
+    {Group::job, "--pool", Value::none, "",
+     "run PROGRAM once, and share the hosts out among the jobs that it starts",
+     [](OptionUse& use) { use.command.action = Action::pool; }},
     {Group::job, "--report", Value::file, "FILE",
      "write each rank's result as JSON",
      [](OptionUse& use) { use.command.report_file = use.value; }},
@@ -128,6 +169,15 @@ constexpr Option options[] = {
     {Group::about, "--dry-run", Value::attached_choice, "[=json]",
      "show the plan and start nothing",
      choose_dry_run, "json"},
+    {Group::about, "--ps", Value::attached_choice, "[=json]",
+     "list the ranks of a running job",
+     choose_ps, "json"},
+    {Group::about, "--stacks", Value::attached_choice, "[=json|svg]",
+     "show where the ranks of a running job are, with equal call stacks merged",
+     choose_stacks, "json svg"},
+    {Group::about, "--job", Value::text, "ID",
+     "the job for --ps and --stacks, by its JOBSHELL_JOB_ID",
+     [](OptionUse& use) { use.command.job_id = use.value; }},
     {Group::about, "-v --verbose", Value::none, "",
      "say what was chosen and why",
      [](OptionUse& use) { use.command.verbose = true; }},

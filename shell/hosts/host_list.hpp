@@ -15,6 +15,16 @@ struct Host {
     uint32_t slots = 1;
     std::optional<uint32_t> limit; // the most tasks that it takes without --oversubscribe
 
+    // What a job may have of it, where an allocation or a pool knows.
+    std::optional<uint32_t> cores = std::nullopt;
+    std::optional<uint32_t> gpus = std::nullopt;
+
+    // For ssh.
+    std::string user = {};
+    uint16_t port = 0;
+
+    std::string binding = {}; // Hydra's binding=, which stands for -bind-to on this host
+
     static Host with_slots(const std::string& name, uint32_t slots) { return {name, slots, slots}; }
     bool operator==(const Host&) const = default;
 };

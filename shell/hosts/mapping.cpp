@@ -45,7 +45,7 @@ Counts capacities(const std::vector<Host>& hosts, const MappingRequest& request)
 
 void check_nodes(size_t hosts, uint32_t nodes, const MappingRequest& request) {
     if (nodes > hosts)
-        throw Error(
+        throw DoesNotFit(
             fmt::format("--nodes asks for {} hosts, but {} has {}", nodes, request.origin, hosts));
     if (request.tasks && *request.tasks < nodes)
         throw Error(
@@ -57,15 +57,16 @@ void check_tasks_per_node(const std::vector<Host>& hosts, uint32_t each,
     const uint64_t fitting = uint64_t{each} * hosts.size();
     const uint64_t tasks = request.tasks.value_or(fitting);
     if (tasks > fitting)
-        throw Error(
+        throw DoesNotFit(
             fmt::format("-n asks for {} tasks, but --ppn {} on the {} host{} of {} makes {}", tasks,
                         each, hosts.size(), hosts.size() == 1 ? "" : "s", request.origin, fitting));
     for (uint64_t index = 0; !request.oversubscribe && index * each < tasks; ++index) {
         const Host& host = hosts[index];
         if (host.limit && *host.limit < std::min<uint64_t>(each, tasks - index * each))
-            throw Error(fmt::format("--ppn asks for {} tasks on {}, but its slots in {} number {}; "
-                                    "--oversubscribe lifts the limit",
-                                    each, host.name, request.origin, *host.limit));
+            throw DoesNotFit(
+                fmt::format("--ppn asks for {} tasks on {}, but its slots in {} number {}; "
+                            "--oversubscribe lifts the limit",
+                            each, host.name, request.origin, *host.limit));
     }
 }
 
@@ -77,9 +78,10 @@ void check_fit(uint64_t tasks, const Counts& capacity, const MappingRequest& req
         throw Error(
             fmt::format("{} tasks are over the limit of {} on each host", tasks, max_node_ranks));
     if (tasks > sum(capacity))
-        throw Error(fmt::format("{} tasks do not fit the {} slots of {}; --oversubscribe lifts the "
-                                "limit",
-                                tasks, sum(capacity), request.origin));
+        throw DoesNotFit(
+            fmt::format("{} tasks do not fit the {} slots of {}; --oversubscribe lifts the "
+                        "limit",
+                        tasks, sum(capacity), request.origin));
 }
 
 // Fills the slots, and then goes over them again on the hosts that have capacity left. The tasks of

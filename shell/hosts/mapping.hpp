@@ -1,9 +1,16 @@
 #pragma once
 
 #include "shell/hosts/host_list.hpp"
+#include "support/error.hpp"
 #include "support/layout.hpp"
 
 namespace jobshell {
+
+// The hosts lack the slots, cores or GPUs for a job. More of them might do.
+class DoesNotFit : public Error {
+public:
+    using Error::Error;
+};
 
 // How many tasks go to which host.
 struct Distribution {
@@ -19,8 +26,8 @@ struct MappingRequest {
     std::string origin; // of the hosts, for messages
 };
 
-// Gives each rank its host. Hosts are used from the front, so those that get no rank come last.
-// Throws, with the counts, if the tasks do not fit.
+// Gives each rank its host, by its index in `hosts`. Throws DoesNotFit, with the counts, if the
+// tasks do not fit.
 Layout map_ranks(std::vector<Host> hosts, const MappingRequest& request);
 
 } // namespace jobshell

@@ -49,6 +49,17 @@ JobInfo TaskSetup::job_info(const std::string& name_space) const {
     return job;
 }
 
+std::vector<std::string> TaskSetup::notes() const {
+    std::vector<std::string> lines;
+    for (size_t index = 0; (plan_.report_bindings || plan_.display_map) && index < ranks_.size();
+         ++index) {
+        const std::string& cpus = bindings_[index].cpu_list;
+        lines.push_back("rank " + std::to_string(ranks_[index]) + " on " + plan_.hosts[node_] +
+                        ": " + (cpus.empty() ? "unbound" : "CPUs " + cpus));
+    }
+    return lines;
+}
+
 Launch TaskSetup::launch(uint32_t local_rank, Environment contact_variables) const {
     const TaskFacts facts = facts_of(ranks_.at(local_rank));
     const App& app = plan_.apps[facts.app];

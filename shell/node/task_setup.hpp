@@ -2,7 +2,7 @@
 
 #include "pmix_server/exchange/job_info.hpp"
 #include "shell/node/scratch.hpp"
-#include "shell/placement/placement.hpp"
+#include "shell/plan/node_placement.hpp"
 #include "shell/process/spawn.hpp"
 
 namespace jobshell {
@@ -20,6 +20,13 @@ public:
     JobInfo job_info(const std::string& name_space) const;
     std::string trace_file() const { return scratch_.tmp_dir + "/pmix-trace"; }
 
+    // What templates may say about one of this node's ranks.
+    TaskFacts facts_of(Rank rank) const;
+
+    // Lines for the user's stderr, without the "jobshell: " prefix: the bindings if they were asked
+    // for, and warnings.
+    std::vector<std::string> notes() const;
+
     // All but the descriptors.
     Launch launch(uint32_t local_rank, Environment contact_variables) const;
 
@@ -29,7 +36,6 @@ private:
         std::string program;
     };
 
-    TaskFacts facts_of(Rank rank) const;
     LocalApp prepare_app(Rank first_rank, const Environment& inherited) const;
 
     const JobPlan& plan_;

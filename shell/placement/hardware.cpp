@@ -17,8 +17,14 @@ CpuSet usable_cpus(hwloc_topology_t topology) {
 
 } // namespace
 
-Hardware::Hardware(hwloc_topology_t topology)
+Hardware::Hardware(hwloc_topology_t topology, const std::vector<uint32_t>& cores)
     : topology_(topology), usable_(usable_cpus(topology)) {
+    if (!cores.empty()) {
+        const std::vector<CpuSet> all = divide(HWLOC_OBJ_CORE, HWLOC_OBJ_PU);
+        usable_ = CpuSet();
+        for (const uint32_t core : cores)
+            usable_.add(all.at(core).get());
+    }
     parts_ = {{usable_},
               divide(HWLOC_OBJ_PU, HWLOC_OBJ_PU),
               divide(HWLOC_OBJ_CORE, HWLOC_OBJ_PU),
@@ -49,6 +55,19 @@ CpuSet Hardware::widened(const CpuSet& cpus, Level level) const {
         if (part.overlaps(cpus.get()))
             wide.add(part.get());
     return wide;
+}
+
+std::vector<unsigned> Hardware::memory_nodes(const CpuSet& cpus) const {
+    std::vector<unsigned> nodes;
+    CpuSet left = cpus;
+    for (hwloc_obj_t node = nullptr;
+         (node = hwloc_get_next_obj_by_type(topology_, HWLOC_OBJ_NUMANODE, node)) != nullptr;) {
+        if (!left.overlaps(node->cpuset))
+            continue;
+        nodes.push_back(node->os_index);
+        hwloc_bitmap_andnot(left.get(), left.get(), node->cpuset);
+    }
+    return nodes;
 }
 
 std::string Hardware::locality(const CpuSet& cpus) const {

@@ -8,7 +8,8 @@ namespace jobshell {
 // The part of a node that jobshell was given.
 class Hardware {
 public:
-    explicit Hardware(hwloc_topology_t topology);
+    // `cores`, unless it is empty, narrows that to some of its cores.
+    explicit Hardware(hwloc_topology_t topology, const std::vector<uint32_t>& cores = {});
 
     const CpuSet& usable() const { return usable_; }
 
@@ -22,6 +23,9 @@ public:
 
     // PMIx's locality string: at each level, the logical indexes of the objects that `cpus` touch.
     std::string locality(const CpuSet& cpus) const;
+
+    // The OS numbers of the NUMA nodes that hold the main memory of `cpus`.
+    std::vector<unsigned> memory_nodes(const CpuSet& cpus) const;
 
 private:
     std::vector<CpuSet> divide(hwloc_obj_type_t type, hwloc_obj_type_t fallback) const;

@@ -8,13 +8,10 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace jobshell {
 namespace {
-
-Level bind_level(const PlacementRequest& request, const App& app) {
-    return request.bind_to.value_or(app.cores_per_task > 0 ? Level::core : request.map_by);
-}
 
 // What is counted out to tasks.
 Level unit_level(const PlacementRequest& request) {
@@ -30,15 +27,19 @@ Level spread_level(const PlacementRequest& request) {
     return level > Level::core ? level : Level::none;
 }
 
-CpuPool make_pool(const JobPlan& plan, const Hardware& hardware) {
-    const Level spread = spread_level(plan.placement);
-    const Level filled = wants_gpus(plan) ? Level::numa : Level::socket;
-    return {hardware, unit_level(plan.placement), spread != Level::none ? spread : filled,
+bool wants_gpus(const NodeTasks& node) {
+    return std::ranges::any_of(node.tasks, [](const auto& task) { return task.gpus > 0; });
+}
+
+CpuPool make_pool(const NodeTasks& node, const Hardware& hardware) {
+    const Level spread = spread_level(node.request);
+    const Level filled = wants_gpus(node) ? Level::numa : Level::socket;
+    return {hardware, unit_level(node.request), spread != Level::none ? spread : filled,
             spread != Level::none};
 }
 
 struct Task {
-    const App* app = nullptr;
+    const NodeTasks::Task* app = nullptr;
     CpuSet cpus; // empty if unbound
     VisibleGpus visible;
     std::vector<std::string> gpus;
@@ -47,16 +48,16 @@ struct Task {
 // Places the tasks of one node.
 class Placer {
 public:
-    Placer(const JobPlan& plan, NodeId node, hwloc_topology_t topology)
-        : plan_(plan), node_(node), topology_(topology), hardware_(topology),
-          pool_(make_pool(plan, hardware_)) {
-        for (const Rank rank : plan.layout.ranks_on(node))
-            tasks_.push_back({&plan.apps[plan.app_of(rank)], {}, {}, {}});
+    Placer(const NodeTasks& node, hwloc_topology_t topology)
+        : node_(node), topology_(topology), hardware_(topology, node.share.value_or(Share()).cores),
+          pool_(make_pool(node, hardware_)) {
+        for (const NodeTasks::Task& task : node.tasks)
+            tasks_.push_back({&task, {}, {}, {}});
     }
 
-    std::vector<Binding> place(const Environment& inherited) {
-        if (wants_gpus(plan_))
-            find_visible_gpus(inherited);
+    std::vector<Binding> place() {
+        if (wants_gpus(node_))
+            find_visible_gpus();
         // Every task gets the GPUs beside it before any takes one from further away.
         for (Task& task : tasks_) {
             give_cpus(task);
@@ -74,36 +75,32 @@ public:
     }
 
 private:
-    static size_t missing_gpus(const Task& task) {
-        return task.app->gpus_per_task - task.gpus.size();
-    }
+    static size_t missing_gpus(const Task& task) { return task.app->gpus - task.gpus.size(); }
 
-    void find_visible_gpus(const Environment& inherited) {
+    void find_visible_gpus() {
         const GpuInventory inventory(topology_);
-        std::vector<AppEnvironment> environments;
-        environments.reserve(plan_.apps.size());
-        for (const App& app : plan_.apps)
-            environments.emplace_back(inherited, app.edits);
-        size_t index = 0;
-        for (const Rank rank : plan_.layout.ranks_on(node_)) {
-            const TaskFacts facts = plan_.facts_of(rank);
-            tasks_[index++].visible = inventory.visible(
-                [&](std::string_view name) { return environments[facts.app].lookup(facts, name); });
+        for (Task& task : tasks_) {
+            task.visible = inventory.visible(task.app->lookup);
+            if (!node_.share)
+                continue;
+            const auto all = std::exchange(task.visible.gpus, {});
+            for (const uint32_t index : node_.share->gpus)
+                if (index < all.size())
+                    task.visible.gpus.push_back(all[index]);
         }
     }
 
     void give_cpus(Task& task) {
-        const Level level = bind_level(plan_.placement, *task.app);
+        const Level level = node_.request.bind_level(task.app->cores);
         if (level == Level::none)
             return;
-        const uint32_t count = std::max(task.app->cores_per_task, 1U);
+        const uint32_t count = std::max(task.app->cores, 1U);
         const auto has_gpus = [&](const CpuSet& domain) {
             return free_gpus(task, domain).size() >= missing_gpus(task);
         };
         auto units = pool_.take(count, has_gpus);
-        const bool shares_anyway =
-            level > unit_level(plan_.placement) && task.app->cores_per_task == 0;
-        if (units.empty() && (shares_anyway || plan_.placement.oversubscribe)) {
+        const bool shares_anyway = level > unit_level(node_.request) && task.app->cores == 0;
+        if (units.empty() && (shares_anyway || node_.request.oversubscribe)) {
             pool_.refill();
             units = pool_.take(count, has_gpus);
         }
@@ -135,19 +132,19 @@ private:
     [[noreturn]] void refuse_cpus() const {
         uint64_t needed = 0;
         for (const Task& task : tasks_)
-            if (bind_level(plan_.placement, *task.app) != Level::none)
-                needed += std::max(task.app->cores_per_task, 1U);
-        const Level unit = unit_level(plan_.placement);
+            if (node_.request.bind_level(task.app->cores) != Level::none)
+                needed += std::max(task.app->cores, 1U);
+        const Level unit = unit_level(node_.request);
         std::string message = fmt::format(
             "cannot bind the tasks on {}: they need {} {}s, and jobshell may use {} (CPUs {})",
-            plan_.hosts[node_], needed, level_name(unit), hardware_.parts(unit).size(),
+            node_.host, needed, level_name(unit), hardware_.parts(unit).size(),
             hardware_.usable().text());
         if (needed <= hardware_.parts(unit).size()) {
             std::vector<std::string> sizes;
             for (const size_t size : pool_.domain_sizes())
                 sizes.push_back(std::to_string(size));
             message += fmt::format(", but each task must fit in one {}, and those have {}",
-                                   level_name(spread_level(plan_.placement)), join(sizes, ", "));
+                                   level_name(spread_level(node_.request)), join(sizes, ", "));
         }
         throw Error(message);
     }
@@ -156,11 +153,10 @@ private:
         const VisibleGpus& visible = unserved.visible;
         uint64_t needed = 0;
         for (const Task& task : tasks_)
-            needed += task.app->gpus_per_task;
-        throw Error(fmt::format("cannot give GPUs to the tasks on {}: they need {}, and {} {}",
-                                plan_.hosts[node_], needed,
-                                visible.inherited ? visible.variable + " lists" : "the node has",
-                                visible.gpus.size()));
+            needed += task.app->gpus;
+        throw Error(fmt::format(
+            "cannot give GPUs to the tasks on {}: they need {}, and {} {}", node_.host, needed,
+            visible.inherited ? visible.variable + " lists" : "the node has", visible.gpus.size()));
     }
 
     Binding describe(const CpuSet& cpus) const {
@@ -174,17 +170,22 @@ private:
         for (const Task& task : tasks_) {
             Binding& binding =
                 result.emplace_back(task.cpus.empty() ? unbound : describe(task.cpus));
-            binding.cpu_list = task.cpus.text();
-            if (hwloc_topology_is_thissystem(topology_) != 0)
-                binding.cpus = task.cpus.numbers();
+            const bool confined = node_.share && !node_.share->cores.empty();
+            const CpuSet& cpus = task.cpus.empty() && confined ? hardware_.usable() : task.cpus;
+            binding.cpu_list = cpus.text();
+            if (hwloc_topology_is_thissystem(topology_) != 0) {
+                binding.cpus = cpus.numbers();
+                if (node_.request.memory != MemoryPolicy::inherited)
+                    binding.memory_nodes =
+                        hardware_.memory_nodes(cpus.empty() ? hardware_.usable() : cpus);
+            }
             binding.gpu_variable = task.gpus.empty() ? "" : task.visible.variable;
             binding.gpu_list = join(task.gpus, ",");
         }
         return result;
     }
 
-    const JobPlan& plan_;
-    NodeId node_;
+    const NodeTasks& node_;
     hwloc_topology_t topology_;
     Hardware hardware_;
     CpuPool pool_;
@@ -194,20 +195,25 @@ private:
 
 } // namespace
 
-bool wants_gpus(const JobPlan& plan) {
-    return std::any_of(plan.apps.begin(), plan.apps.end(),
-                       [](const App& app) { return app.gpus_per_task > 0; });
+std::vector<Binding> place(const NodeTasks& node, Topology& topology) {
+    return Placer(node, topology.get()).place();
 }
 
-bool wants_placement(const JobPlan& plan) {
-    return wants_gpus(plan) || std::any_of(plan.apps.begin(), plan.apps.end(), [&](const App& app) {
-               return bind_level(plan.placement, app) != Level::none;
-           });
+NodeCounts demand(const NodeTasks& node, const NodeCounts&) {
+    NodeCounts counts;
+    for (const NodeTasks::Task& task : node.tasks) {
+        counts.cores += std::max(task.cores, 1U);
+        counts.gpus += task.gpus;
+    }
+    return counts;
 }
 
-std::vector<Binding> place(const JobPlan& plan, NodeId node, Topology& topology,
-                           const Environment& inherited) {
-    return Placer(plan, node, topology.get()).place(inherited);
+NodeCounts count_node(Topology& topology, const Environment& environment) {
+    const VisibleGpus visible = GpuInventory(topology.get()).visible([&](std::string_view name) {
+        return lookup(environment, name);
+    });
+    return {static_cast<uint32_t>(Hardware(topology.get()).parts(Level::core).size()),
+            static_cast<uint32_t>(visible.gpus.size())};
 }
 
 } // namespace jobshell

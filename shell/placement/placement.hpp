@@ -1,7 +1,10 @@
 #pragma once
 
+#include "shell/placement/request.hpp"
 #include "shell/placement/topology.hpp"
-#include "shell/plan/plan.hpp"
+#include "support/environment.hpp"
+
+#include <functional>
 
 namespace jobshell {
 
@@ -18,17 +21,34 @@ struct Binding {
 
     std::string gpu_variable; // empty if the task asked for no GPU; set it after the app's edits
     std::string gpu_list;
+
+    // The OS numbers of the NUMA nodes for its memory. Empty if it keeps jobshell's policy, or the
+    // topology is not this machine's.
+    std::vector<unsigned> memory_nodes;
 };
 
-// Whether any task is to be bound or given GPUs.
-bool wants_placement(const JobPlan& plan);
+// One job's tasks on one node.
+struct NodeTasks {
+    struct Task {
+        uint32_t cores = 0; // 0 if not asked for
+        uint32_t gpus = 0;
+        // Reads the task's environment. Only a job that asks for GPUs needs it.
+        std::function<std::optional<std::string>(std::string_view name)> lookup;
+    };
 
-// Whether the Topology must have I/O devices.
-bool wants_gpus(const JobPlan& plan);
+    std::string host;
+    const PlacementRequest& request;
+    std::optional<Share> share;
+    std::vector<Task> tasks; // by local rank
+};
 
-// One binding for each of the node's ranks, in order, inside the CPUs that this process may use.
-// Throws, with the counts, if the request cannot be met.
-std::vector<Binding> place(const JobPlan& plan, NodeId node, Topology& topology,
-                           const Environment& inherited);
+// One binding for each task. Throws, with the counts, if the request cannot be met.
+std::vector<Binding> place(const NodeTasks& node, Topology& topology);
+
+// What the tasks need for themselves on a node that has `whole`.
+NodeCounts demand(const NodeTasks& node, const NodeCounts& whole);
+
+// What this process may use, and so what a Share counts in. The topology needs I/O devices.
+NodeCounts count_node(Topology& topology, const Environment& environment);
 
 } // namespace jobshell

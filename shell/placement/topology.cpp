@@ -1,13 +1,15 @@
 #include "shell/placement/topology.hpp"
 
-#include "shell/placement/cpu_set.hpp"
+#include "shell/placement/hardware.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
+#include <fmt/core.h>
 #include <sched.h>
 
 #include <array>
 #include <cstdlib>
+#include <fstream>
 
 namespace jobshell {
 namespace {
@@ -56,6 +58,14 @@ std::string choose_source(hwloc_topology_t topology) {
     return "this machine's topology";
 }
 
+using Affinity = std::array<cpu_set_t, 8>; // Linux supports 8192 CPUs
+
+Affinity own_affinity() {
+    Affinity sets{};
+    checked(sched_getaffinity(0, sizeof sets, sets.data()), "cannot read the CPU affinity");
+    return sets;
+}
+
 } // namespace
 
 void Topology::Destroy::operator()(hwloc_topology* topology) const {
@@ -86,9 +96,30 @@ std::string Topology::xml() {
 }
 
 uint32_t usable_cpu_count() {
-    std::array<cpu_set_t, 8> sets{}; // Linux supports 8192 CPUs
-    checked(sched_getaffinity(0, sizeof sets, sets.data()), "cannot read the CPU affinity");
+    const Affinity sets = own_affinity();
     return CPU_COUNT_S(sizeof sets, sets.data());
+}
+
+// Every local job asks, and loading the topology would add milliseconds to it.
+uint32_t usable_core_count() {
+    if (getenv("HWLOC_SYNTHETIC") != nullptr || getenv("HWLOC_XMLFILE") != nullptr)
+        return static_cast<uint32_t>(Hardware(Topology(false).get()).parts(Level::core).size());
+    const Affinity sets = own_affinity();
+    uint32_t cores = 0;
+    CpuSet counted;
+    for (unsigned cpu = 0; cpu < 8 * sizeof sets; ++cpu) {
+        if (!CPU_ISSET_S(cpu, sizeof sets, sets.data()) || hwloc_bitmap_isset(counted.get(), cpu))
+            continue;
+        std::string list;
+        std::ifstream(
+            fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu)) >>
+            list;
+        CpuSet siblings;
+        hwloc_bitmap_list_sscanf(siblings.get(), list.c_str());
+        counted.add(siblings.get());
+        ++cores;
+    }
+    return cores;
 }
 
 } // namespace jobshell

@@ -30,4 +30,7 @@ private:
 // How many CPUs this process may run on. It needs no topology.
 uint32_t usable_cpu_count();
 
+// How many cores those CPUs belong to; or, where a variable describes a topology, how many it has.
+uint32_t usable_core_count();
+
 } // namespace jobshell

@@ -103,7 +103,7 @@ std::string as_text(const Lines& lines, std::string_view prefix) {
 
 } // namespace
 
-void announce(const Plan& plan, const CommandLine& command) {
+std::string announcement(const Plan& plan, const CommandLine& command) {
     Lines lines = plan.job.explanation.warnings;
     if (command.verbose && command.action != CommandLine::Action::dry_run) {
         add_job(lines, plan);
@@ -111,7 +111,11 @@ void announce(const Plan& plan, const CommandLine& command) {
             add_app(lines, plan, app);
         add_placement(lines, plan);
     }
-    write_all(STDERR_FILENO, as_text(lines, "jobshell: "));
+    return as_text(lines, "jobshell: ");
+}
+
+void announce(const Plan& plan, const CommandLine& command) {
+    write_all(STDERR_FILENO, announcement(plan, command));
 }
 
 std::string plan_as_text(const Plan& plan) {

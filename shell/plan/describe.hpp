@@ -5,7 +5,8 @@
 
 namespace jobshell {
 
-// Prints the plan's warnings on standard error, and under -v what was chosen and why.
+// The plan's warnings, and under -v what was chosen and why. announce() prints it on stderr.
+std::string announcement(const Plan& plan, const CommandLine& command);
 void announce(const Plan& plan, const CommandLine& command);
 
 // For --dry-run. Both throw if this node's tasks cannot be placed.

@@ -55,7 +55,9 @@ std::vector<PlacedTask> local_placement(const Plan& plan) {
 
 std::vector<std::vector<std::string>> starter_command_lines(const Plan& plan) {
     std::vector<std::string> remote_hosts;
-    for (NodeId node = 0; node < plan.job.hosts.size() && plan.tree.launcher != "join"; ++node)
+    if (plan.tree.launcher == "join" || plan.tree.launcher == "pool")
+        return {};
+    for (NodeId node = 0; node < plan.job.hosts.size(); ++node)
         if (node != plan.tree.root_node)
             remote_hosts.push_back(plan.job.hosts[node]);
     const auto remote_argv = [](const std::string&) {

@@ -2,7 +2,7 @@
 
 // What the text and the JSON form of a Plan both show, beyond its own fields.
 
-#include "shell/placement/placement.hpp"
+#include "shell/plan/node_placement.hpp"
 
 namespace jobshell {
 

@@ -1,12 +1,17 @@
 #pragma once
 
+#include "lua-free-config/port_range.hpp"
 #include "personalities/edits.hpp"
 #include "shell/placement/request.hpp"
 #include "support/environment.hpp"
 #include "support/rank_set.hpp"
 #include "support/text.hpp"
 
+#include <memory>
+
 namespace jobshell {
+
+struct Resources;
 
 struct App {
     std::vector<std::string> argv; // argv[0] as typed; each node looks it up for itself
@@ -17,11 +22,14 @@ struct App {
     std::vector<Limit> limits;
     uint32_t cores_per_task = 0; // 0 if not asked for
     uint32_t gpus_per_task = 0;
+    uint32_t allocated_cpus = 0; // Slurm's --cpus-per-task: a wish, never a reason to refuse
+    std::string gpu_binding;     // Slurm's --gpu-bind, such as "per_task:1"
 
     RankSet ranks() const { return RankSet::range(first_rank, tasks); }
     static auto fields(auto& self) {
         return std::tie(self.argv, self.directory, self.first_rank, self.tasks, self.edits,
-                        self.limits, self.cores_per_task, self.gpus_per_task);
+                        self.limits, self.cores_per_task, self.gpus_per_task, self.allocated_cpus,
+                        self.gpu_binding);
     }
 };
 
@@ -31,8 +39,19 @@ struct Stdio {
     std::string error_template;
     RankSet stdin_ranks;
 
+    // The templates that begin each line, if `label` is set.
+    std::string output_label = "{{rank}}: ";
+    std::string error_label = "{{rank}}: ";
+    bool timestamps = false;   // the time, as ctime words it, stands before each label
+    bool merges_error = false; // a task's stderr is its stdout
+    bool files_also_print = false;
+    bool makes_directories = false; // those of the files, where they are missing
+    bool pty = false;               // each task's stdout is a terminal
+
     static auto fields(auto& self) {
-        return std::tie(self.label, self.output_template, self.error_template, self.stdin_ranks);
+        return std::tie(self.label, self.output_template, self.error_template, self.stdin_ranks,
+                        self.output_label, self.error_label, self.timestamps, self.merges_error,
+                        self.files_also_print, self.makes_directories, self.pty);
     }
 };
 
@@ -65,6 +84,7 @@ struct Explanation {
     std::vector<ForApp> apps;
     std::vector<std::string> config_files;
     std::vector<std::string> warnings; // shown even without -v
+    std::vector<std::string> notes;    // shown with -v
 };
 
 // The shells, and how they reach one another. It holds for as long as jobshell runs.
@@ -76,10 +96,11 @@ struct TreePlan {
     uint32_t fanout = 0;
     Duration connect_timeout{};
     std::optional<Duration> link_timeout;
+    PortRange ports; // on which shells listen
 
     static auto fields(auto& self) {
         return std::tie(self.hosts, self.root_node, self.launcher, self.iface, self.fanout,
-                        self.connect_timeout, self.link_timeout);
+                        self.connect_timeout, self.link_timeout, self.ports);
     }
 };
 
@@ -92,6 +113,8 @@ struct JobPlan {
     std::vector<std::string> hosts; // by node id; distinct, and each has at least one rank
     Layout layout;
     PlacementRequest placement;
+    std::vector<Share> shares; // in a pool, one for each node; else empty
+    uint32_t universe_size = 0;
 
     FrontEnds front_ends;
     bool offers_topology_file = false; // over PMI-1; MPICH is known to read it, its kin are not
@@ -99,6 +122,10 @@ struct JobPlan {
     Stdio stdio;
     Timeouts timeouts;
     bool keep_going = false;
+    bool fault_tolerant = false;    // the MPI is set up for ULFM
+    bool stacks_on_timeout = false; // print them before ending the job for a time limit
+    bool report_bindings = false;
+    bool display_map = false;
 
     // Only the root needs these, so they are not sent. The paths are absolute, or empty for none.
     std::string report_file;
@@ -110,13 +137,22 @@ struct JobPlan {
     // What templates may say about a rank, as far as the plan knows it.
     TaskFacts facts_of(Rank rank) const {
         const NodeId node = layout.node_of(rank);
-        return {rank, layout.size(),  layout.local_rank_of(rank), app_of(rank),
-                node, hosts.at(node), layout.count_on(node)};
+        return {.rank = rank,
+                .size = layout.size(),
+                .local_rank = layout.local_rank_of(rank),
+                .app = app_of(rank),
+                .node = node,
+                .host = hosts.at(node),
+                .local_size = layout.count_on(node),
+                .job = job_id,
+                .cores = std::max(apps[app_of(rank)].cores_per_task, 1U)};
     }
     static auto fields(auto& self) {
         return std::tie(self.job_id, self.inherited, self.apps, self.hosts, self.layout,
                         self.placement, self.front_ends, self.offers_topology_file, self.trace_pmix,
-                        self.stdio, self.timeouts, self.keep_going);
+                        self.stdio, self.timeouts, self.keep_going, self.shares, self.universe_size,
+                        self.fault_tolerant, self.stacks_on_timeout, self.report_bindings,
+                        self.display_map);
     }
 };
 
@@ -124,6 +160,7 @@ struct JobPlan {
 struct Plan {
     TreePlan tree;
     JobPlan job;
+    std::shared_ptr<const Resources> resources; // with the hosts that the job leaves unused
 };
 
 } // namespace jobshell

@@ -6,12 +6,11 @@
 #include "pmix_server/native/refused_calls.hpp"
 #include "shell/hosts/names.hpp"
 #include "shell/installation.hpp"
-#include "shell/plan/resources.hpp"
+#include "shell/placement/topology.hpp"
 #include "shell/plan/variables.hpp"
 #include "support/error.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <memory>
@@ -20,26 +19,6 @@
 
 namespace jobshell {
 namespace {
-
-// By $PWD where that is right: a path through a link or an automounter is likelier to be the same
-// on other nodes than the one that it resolves to.
-std::string current_directory() {
-    const std::unique_ptr<char, void (*)(void*)> name(get_current_dir_name(), free);
-    if (!name)
-        throw system_error("cannot find the current directory");
-    return name.get();
-}
-
-std::string absolute(std::string_view path) {
-    if (path.empty() || path[0] == '/')
-        return std::string(path);
-    std::string base = current_directory();
-    while (path.starts_with("./"))
-        path.remove_prefix(2);
-    if (path.empty() || path == ".")
-        return base;
-    return fmt::format("{}/{}", base == "/" ? "" : base, path);
-}
 
 // Nine digits, so that it fits the 32 bits in which some libraries keep one.
 std::string new_job_id() {
@@ -80,27 +59,38 @@ MappingRequest mapping_request(const CommandLine& command, const Resources& reso
     return request;
 }
 
-void lay_out(Plan& plan, const CommandLine& command, const Resources& resources) {
-    plan.job.layout = map_ranks(resources.hosts, mapping_request(command, resources));
-    NodeId used = 0;
-    for (const Layout::Block& block : plan.job.layout.blocks())
-        used = std::max(used, block.first_node + block.nodes);
-    for (NodeId node = 0; node < used; ++node)
-        plan.job.hosts.push_back(resources.hosts[node].name);
-    plan.tree.hosts = plan.job.hosts;
-    if (resources.this_machine && *resources.this_machine < used)
-        plan.tree.root_node = static_cast<NodeId>(*resources.this_machine);
-    plan.tree.launcher =
-        plan.tree.root_node && used == 1 && !command.join ? "local" : resources.launcher;
-    plan.job.explanation.hosts_origin = resources.origin;
+uint32_t total_slots(const Resources& resources) {
+    uint64_t slots = 0;
+    for (const Host& host : resources.hosts)
+        slots += host.slots;
+    return static_cast<uint32_t>(std::min<uint64_t>(slots, max_job_ranks));
 }
 
-void add_apps(Plan& plan, const CommandLine& command) {
+bool is_this_machine_alone(const Resources& resources) {
+    return resources.origin.starts_with("this machine");
+}
+
+// Returns the node that is this machine, if one is.
+std::optional<NodeId> lay_out(JobPlan& job, const CommandLine& command,
+                              const Resources& resources) {
+    job.layout = map_ranks(resources.hosts, mapping_request(command, resources));
+    NodeId used = 0;
+    for (const Layout::Block& block : job.layout.blocks())
+        used = std::max(used, block.first_node + block.nodes);
+    for (NodeId node = 0; node < used; ++node)
+        job.hosts.push_back(resources.hosts[node].name);
+    job.explanation.hosts_origin = resources.origin;
+    if (resources.this_machine && *resources.this_machine < used)
+        return static_cast<NodeId>(*resources.this_machine);
+    return std::nullopt;
+}
+
+void add_apps(Plan& plan, const CommandLine& command, const Caller& caller) {
     Rank next = 0;
     for (const AppRequest& request : command.apps) {
         App& app = plan.job.apps.emplace_back();
         app.argv = request.argv;
-        app.directory = absolute(request.directory.empty() ? "." : request.directory);
+        app.directory = caller.absolute(request.directory.empty() ? "." : request.directory);
         app.first_rank = next;
         app.tasks = request.tasks.value_or(plan.job.layout.size());
         app.cores_per_task = request.cores_per_task;
@@ -131,7 +121,7 @@ void check_apps_hosts(const Plan& plan, const Resources& resources) {
     }
 }
 
-JobFacts job_facts(const Plan& plan, const CommandLine& command) {
+JobFacts job_facts(const Plan& plan, const CommandLine& command, const Caller& caller) {
     JobFacts job{plan.job.inherited,
                  {},
                  native::refused_calls(),
@@ -145,7 +135,7 @@ JobFacts job_facts(const Plan& plan, const CommandLine& command) {
             edits.insert(edits.begin(), {Edit::Action::set, "PWD", app.directory, "--wdir"});
         const std::string& prefix =
             request.prefix.empty() ? command.apps[0].prefix : request.prefix;
-        job.apps.push_back({app.argv, app.directory, app.tasks, absolute(prefix), edits,
+        job.apps.push_back({app.argv, app.directory, app.tasks, caller.absolute(prefix), edits,
                             plan.job.facts_of(app.first_rank)});
     }
     return job;
@@ -194,51 +184,146 @@ RankSet input_ranks(const CommandLine& command, uint32_t size) {
     return RankSet::range(command.input_rank, 1);
 }
 
-void apply_settings(Plan& plan, const CommandLine& command, const Options& options) {
-    plan.job.placement = command.placement;
-    plan.job.keep_going = command.keep_going;
-    plan.job.report_file = absolute(command.report_file);
-    plan.job.stdio = {command.label, absolute(command.output_template),
-                      absolute(command.error_template),
-                      input_ranks(command, plan.job.layout.size())};
-    plan.job.timeouts = {time_limit(command, plan.job.inherited), options.fence_warn,
-                         options.fence_timeout, options.kill_timeout};
-    plan.tree.connect_timeout = options.connect_timeout;
-    plan.tree.link_timeout = options.link_timeout;
-    plan.tree.iface = options.iface;
-    plan.tree.fanout = options.tree_fanout;
-    plan.job.trace_file = absolute(options.pmix_trace);
-    plan.job.trace_pmix = !plan.job.trace_file.empty();
+void apply_settings(JobPlan& job, const CommandLine& command, const Caller& caller,
+                    const Options& options) {
+    job.placement = command.placement;
+    job.keep_going = command.keep_going || command.fault_tolerant;
+    job.fault_tolerant = command.fault_tolerant;
+    job.stacks_on_timeout = options.stacks == StacksChoice::automatic;
+    job.report_bindings = command.report_bindings;
+    job.display_map = command.display_map;
+    job.report_file = caller.absolute(command.report_file);
+    job.stdio.label = command.label;
+    job.stdio.output_template = caller.absolute(command.output_template);
+    job.stdio.error_template = caller.absolute(command.error_template);
+    job.stdio.stdin_ranks = input_ranks(command, job.layout.size());
+    job.stdio.pty = options.pty == PtyChoice::automatic
+                        ? caller.stdout_is_terminal || command.dialect == Dialect::mpirun
+                        : options.pty == PtyChoice::on;
+    job.timeouts = {time_limit(command, job.inherited), options.fence_warn, options.fence_timeout,
+                    options.kill_timeout};
+    job.trace_file = caller.absolute(options.pmix_trace);
+    job.trace_pmix = !job.trace_file.empty();
+}
+
+TreePlan plan_tree(std::vector<std::string> hosts, std::optional<NodeId> root_node,
+                   const Resources& resources, const Options& options) {
+    const bool local = root_node && hosts.size() == 1 && resources.launcher != "join";
+    return {.hosts = std::move(hosts),
+            .root_node = root_node,
+            .launcher = local ? "local" : resources.launcher,
+            .iface = options.iface,
+            .fanout = options.tree_fanout,
+            .connect_timeout = options.connect_timeout,
+            .link_timeout = options.link_timeout,
+            .ports = options.ports};
+}
+
+Resources callers_resources(CommandLine command, const Caller& caller) {
+    for (HostSource& source : command.host_sources)
+        if (source.is_file)
+            source.text = caller.absolute(source.text);
+    command.default_hostfile = caller.absolute(command.default_hostfile);
+    return find_resources(command, caller.environment);
+}
+
+Plan plan_on(const Resources& resources, const CommandLine& command, const Caller& caller,
+             const Config& config) {
+    Plan plan;
+    plan.job.job_id = new_job_id();
+    plan.job.inherited = caller.environment;
+    plan.job.explanation.config_files = config.files;
+    const std::optional<NodeId> root_node = lay_out(plan.job, command, resources);
+    plan.tree = plan_tree(plan.job.hosts, root_node, resources, config.options);
+    const uint32_t universe = command.universe_size              ? *command.universe_size
+                              : is_this_machine_alone(resources) ? usable_core_count()
+                                                                 : total_slots(resources);
+    plan.job.universe_size = std::max(universe, plan.job.layout.size());
+    add_apps(plan, command, caller);
+    check_apps_hosts(plan, resources);
+    apply_settings(plan.job, command, caller, config.options);
+    apply_choice(plan, choose(config, job_facts(plan, command, caller)));
+    check_local_apps(plan);
+    return plan;
 }
 
 } // namespace
 
-Config read_config(const CommandLine& command, const Environment& environment) {
-    const auto stated =
-        command.config_file.empty() ? std::nullopt : std::optional(command.config_file);
-    Config config =
-        load_config(installation::site_config(), environment, stated, built_in_personality_names());
+Config read_config(const CommandLine& command, const Caller& caller) {
+    const std::string stated = caller.absolute(
+        command.config_file.empty() ? lookup(caller.environment, "JOBSHELL_CONFIG").value_or("")
+                                    : command.config_file);
+    Config config = load_config(installation::site_config(), caller.environment, stated,
+                                built_in_personality_names());
     for (const std::string& setting : command.settings)
         set_option(config.options, setting);
     return config;
 }
 
+Plan make_plan(const CommandLine& command, const Caller& caller,
+               const std::vector<std::string>& joined_hosts) {
+    const Config config = read_config(command, caller);
+    const auto resources = std::make_shared<const Resources>(
+        command.join ? joined_resources(joined_hosts) : callers_resources(command, caller));
+    Plan plan = plan_on(*resources, command, caller, config);
+    plan.resources = resources;
+    return plan;
+}
+
+JobPlan plan_job(const CommandLine& command, const Caller& caller, const Resources& free) {
+    Resources open = free;
+    open.hosts.clear();
+    open.this_machine.reset();
+    open.stated_by_app.clear();
+    for (size_t index = 0; index < free.hosts.size(); ++index) {
+        if (free.hosts[index].slots == 0)
+            continue;
+        if (index == free.this_machine)
+            open.this_machine = open.hosts.size();
+        open.hosts.push_back(free.hosts[index]);
+    }
+    if (open.hosts.empty())
+        throw DoesNotFit(free.origin + " has no free slot");
+    return plan_on(open, command, caller, read_config(command, caller)).job;
+}
+
+bool takes_every_slot(const CommandLine& command) {
+    return !command.apps[0].tasks &&
+           !(command.distribution.nodes && command.distribution.tasks_per_node);
+}
+
+PoolPlan plan_pool(const CommandLine& command, const Caller& caller) {
+    const Options options = read_config(command, caller).options;
+    PoolPlan pool;
+    pool.resources = callers_resources(command, caller);
+    std::vector<Host>& hosts = pool.resources.hosts;
+    if (is_this_machine_alone(pool.resources))
+        hosts[0].slots = usable_core_count();
+    const size_t nodes = command.distribution.nodes.value_or(hosts.size());
+    if (nodes > hosts.size())
+        throw Error(fmt::format("--nodes asks for {} hosts, but {} has {}", nodes,
+                                pool.resources.origin, hosts.size()));
+    hosts.resize(nodes);
+    if (pool.resources.this_machine >= nodes)
+        pool.resources.this_machine.reset();
+    std::vector<std::string> names;
+    for (Host& host : hosts) {
+        host.limit = host.slots = command.distribution.tasks_per_node.value_or(host.slots);
+        names.push_back(host.name);
+    }
+    pool.tree = plan_tree(names, pool.resources.this_machine, pool.resources, options);
+    pool.report_file = caller.absolute(command.report_file);
+    pool.kill_timeout = options.kill_timeout;
+    return pool;
+}
+
+Config read_config(const CommandLine& command, const Environment& environment) {
+    return read_config(command, Caller{environment, own_caller().directory});
+}
+
 Plan make_plan(const CommandLine& command, const Environment& environment,
                const std::vector<std::string>& joined_hosts) {
-    const Config config = read_config(command, environment);
-    Plan plan;
-    plan.job.job_id = new_job_id();
-    plan.job.inherited = environment;
-    plan.job.explanation.config_files = config.files;
-    const Resources resources =
-        command.join ? joined_resources(joined_hosts) : find_resources(command, environment);
-    lay_out(plan, command, resources);
-    add_apps(plan, command);
-    check_apps_hosts(plan, resources);
-    apply_settings(plan, command, config.options);
-    apply_choice(plan, choose(config, job_facts(plan, command)));
-    check_local_apps(plan);
-    return plan;
+    return make_plan(command, Caller{environment, own_caller().directory}, joined_hosts);
 }
 
 } // namespace jobshell

@@ -1,6 +1,6 @@
 #include "planning.hpp"
 
-#include "shell/placement/placement.hpp"
+#include "shell/plan/node_placement.hpp"
 
 #include <random>
 #include <set>
@@ -96,8 +96,8 @@ TEST_CASE("tasks are bound as asked, and only if asked", "[placement]") {
     CHECK_THROWS_WITH(placed(node, "-n 1 -c 9 --oversubscribe"), Contains("need 9 cores"));
     CHECK_THROWS_WITH(placed(node, "-n 1 -c 5 --map-by socket"),
                       Contains("one socket, and those have 4, 4"));
-    CHECK_FALSE(wants_placement(plan_for("-n 2 --map-by slot --bind-to none true")));
-    CHECK(wants_placement(plan_for("-g 1 true")));
+    CHECK_FALSE(wants_placement(plan_for("-n 2 --map-by slot --bind-to none true").job));
+    CHECK(wants_placement(plan_for("-g 1 true").job));
 }
 
 TEST_CASE("odd topologies are placed on too", "[placement]") {
