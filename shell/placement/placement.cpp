@@ -3,6 +3,7 @@
 #include "shell/placement/cpu_pool.hpp"
 #include "shell/placement/gpus.hpp"
 #include "support/error.hpp"
+#include "support/text.hpp"
 
 #include <fmt/core.h>
 

@@ -178,7 +178,7 @@ TEST_CASE("joined hosts each get a task", "[hosts]") {
     CHECK(hosts_of(joined("--join")) == "b a");
     CHECK(hosts_of(joined("--join -n 5")) == "b b b a a");
     CHECK(hosts_of(joined("--join --ppn 2 -n 2")) == "b a");
-    CHECK(joined("--join").root_node == 0);
+    CHECK(joined("--join").tree.root_node == 0);
     CHECK_THROWS_WITH(joined("--join -n 1"), Contains("a task each"));
     CHECK_THROWS_WITH(joined("--join --nodes 1"), Contains("joined, 2"));
 }
