@@ -1,8 +1,7 @@
 #include "support/text.hpp"
 
 #include "support/error.hpp"
-
-#include <sys/random.h>
+#include "support/libc.hpp"
 
 #include <algorithm>
 #include <array>
@@ -137,7 +136,7 @@ std::string printable(std::string_view text, size_t limit) {
 
 std::string random_hex(size_t digits) {
     std::string text(digits, '\0');
-    checked(getrandom(text.data(), digits, 0), "cannot get random bytes");
+    checked(libc::random_bytes(text.data(), digits), "cannot get random bytes");
     for (char& digit : text)
         digit = hex_digits[digit & 15];
     return text;

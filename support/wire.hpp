@@ -9,6 +9,7 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -55,6 +56,10 @@ public:
         put(value.has_value());
         if (value)
             put(*value);
+    }
+    template <class T>
+    void put(const std::shared_ptr<const T>& value) {
+        put(*value);
     }
     template <class T>
     void put(const std::vector<T>& items) {
@@ -123,6 +128,10 @@ public:
     template <class T>
     void get(std::optional<T>& value) {
         value = take<bool>() ? std::optional(take<T>()) : std::nullopt;
+    }
+    template <class T>
+    void get(std::shared_ptr<const T>& value) {
+        value = std::make_shared<const T>(take<T>());
     }
     template <class T>
     void get(std::vector<T>& items) {

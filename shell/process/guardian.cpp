@@ -2,6 +2,7 @@
 
 #include "shell/process/proc.hpp"
 #include "support/error.hpp"
+#include "support/libc.hpp"
 #include "support/text.hpp"
 
 #include <sys/mman.h>
@@ -80,7 +81,7 @@ void end_starters(Wards wards) {
     setsid();
     prctl(PR_SET_NAME, process_name.c_str());
     dup2(lifeline, STDIN_FILENO);
-    closefrom(STDERR_FILENO + 1);
+    libc::close_from(STDERR_FILENO + 1);
 
     std::string paths;
     std::array<char, 4096> block{};

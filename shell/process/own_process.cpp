@@ -5,6 +5,7 @@
 #include "shell/process/time_slice.hpp"
 #include "support/error.hpp"
 #include "support/event_loop.hpp"
+#include "support/libc.hpp"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -65,7 +66,10 @@ void prepare_own_process() {
 
 const std::vector<int>& forwarded_signals() {
     static const std::vector<int> signals = [] {
-        std::vector<int> all{SIGTERM, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2};
+        std::vector<int> all{SIGTERM, SIGINT, SIGQUIT,   SIGUSR1, SIGUSR2, SIGALRM,
+                             SIGXCPU, SIGURG, SIGVTALRM, SIGPWR,  SIGABRT};
+        for (int realtime = SIGRTMIN; realtime <= SIGRTMAX; ++realtime)
+            all.push_back(realtime);
         if (!is_ignored(SIGHUP))
             all.push_back(SIGHUP);
         return all;
@@ -74,11 +78,11 @@ const std::vector<int>& forwarded_signals() {
 }
 
 bool ends_a_job(int signal) {
-    return signal != SIGUSR1 && signal != SIGUSR2;
+    return signal == SIGTERM || signal == SIGINT || signal == SIGQUIT || signal == SIGHUP;
 }
 
 std::string signal_name(int signal) {
-    const char* name = sigabbrev_np(signal);
+    const char* name = libc::signal_abbreviation(signal);
     return name != nullptr ? std::string("SIG") + name : "signal " + std::to_string(signal);
 }
 

@@ -3,19 +3,24 @@
 #include "shell/process/own_process.hpp"
 #include "shell/process/time_slice.hpp"
 #include "support/error.hpp"
+#include "support/libc.hpp"
 #include "support/text.hpp"
 
 #include <fcntl.h>
+#include <linux/mempolicy.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <thread>
 
 namespace jobshell {
 namespace {
 
-enum class Step : uint8_t { none, directory, binding, execution };
+enum class Step : uint8_t { none, directory, binding, memory, tracing, execution };
 
 // The child runs in the shell's memory until it executes, so it may not allocate.
 struct Child {
@@ -23,6 +28,8 @@ struct Child {
     std::vector<char*> argv;
     std::vector<char*> environment;
     std::vector<cpu_set_t> cpus;
+    std::vector<cpu_set_t> memory_nodes; // a mask of the same form
+    std::atomic<pid_t>* announced;
     pid_t parent = getpid();
     volatile Step failed_step = Step::none;
     volatile int error = 0;
@@ -46,24 +53,28 @@ void place_descriptors(const std::vector<int>& descriptors) {
             dup2(fd, number);
         ++number;
     }
-    closefrom(number);
+    libc::close_from(number);
 }
 
-void set_limits(std::span<const Limit> limits) {
-    setrlimit(RLIMIT_NOFILE, &callers_file_limit());
-    for (const Limit& wanted : limits) {
-        const auto resource = static_cast<decltype(RLIMIT_AS)>(wanted.resource);
-        rlimit limit{};
-        getrlimit(resource, &limit);
-        limit.rlim_cur = std::min<rlim_t>(wanted.soft, limit.rlim_max);
-        setrlimit(resource, &limit);
-    }
+void set_limit(const Limit& wanted, bool may_lower) {
+    const auto resource = static_cast<decltype(RLIMIT_AS)>(wanted.resource);
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    if (!may_lower && wanted.soft < limit.rlim_cur)
+        return;
+    limit.rlim_cur = std::min<rlim_t>(wanted.soft, limit.rlim_max);
+    setrlimit(resource, &limit);
 }
 
 // Returns only if a step fails.
 [[gnu::noinline]] Step become(const Child& child) {
     const Launch& launch = child.launch;
-    setpgid(0, 0);
+    if (launch.group == Launch::Group::own)
+        setpgid(0, 0);
+    if (launch.group == Launch::Group::own_session && setsid() > 0)
+        ioctl(launch.descriptors[0], TIOCSCTTY, 0);
+    if (child.announced != nullptr)
+        *child.announced = getpid();
     if (launch.dies_with_shell && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
         getppid() != child.parent)
         return Step::execution;
@@ -72,8 +83,18 @@ void set_limits(std::span<const Limit> limits) {
     if (!child.cpus.empty() &&
         sched_setaffinity(0, child.cpus.size() * sizeof(cpu_set_t), child.cpus.data()) != 0)
         return Step::binding;
+    if (!child.memory_nodes.empty() &&
+        syscall(SYS_set_mempolicy, launch.interleaves_memory ? MPOL_INTERLEAVE : MPOL_BIND,
+                child.memory_nodes.data(), child.memory_nodes.size() * CPU_SETSIZE) != 0)
+        return Step::memory;
+    if (launch.starts_stopped && ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0)
+        return Step::tracing;
     place_descriptors(launch.descriptors);
-    set_limits(launch.limits);
+    setrlimit(RLIMIT_NOFILE, &callers_file_limit());
+    for (const Limit& limit : launch.caller_limits) // RDMA needs all the locked memory it can get
+        set_limit(limit, limit.resource != RLIMIT_MEMLOCK);
+    for (const Limit& limit : launch.limits)
+        set_limit(limit, true);
     restore_time_slice();
     sigset_t none;
     sigemptyset(&none);
@@ -104,6 +125,10 @@ Error failure_of(const Child& child) {
                             child.error);
     if (child.failed_step == Step::binding)
         return system_error("cannot bind " + program + " to its CPUs", child.error);
+    if (child.failed_step == Step::memory)
+        return system_error("cannot set the memory policy of " + program, child.error);
+    if (child.failed_step == Step::tracing)
+        return system_error("cannot hold " + program + " for the debugger", child.error);
     if (child.error == ENOENT) // the file itself was found a moment ago
         return Error("cannot run " + program + ": the interpreter that it names does not exist",
                      exit_status::not_found);
@@ -112,15 +137,32 @@ Error failure_of(const Child& child) {
                         is_a_limit ? exit_status::own_error : exit_status::not_executable);
 }
 
+// A traced child stops when it has been executed. The loop may have taken the news of that, so this
+// tries until it works or the child is gone.
+void detach_stopped(pid_t pid) {
+    while (ptrace(PTRACE_DETACH, pid, nullptr, SIGSTOP) != 0 && kill(pid, 0) == 0)
+        std::this_thread::sleep_for(std::chrono::microseconds(100));
+}
+
 } // namespace
 
-pid_t spawn(const Launch& launch) {
-    Child child{launch, c_strings(launch.argv), c_strings(launch.environment),
-                cpu_mask(launch.cpus)};
+pid_t spawn(const Launch& launch, std::atomic<pid_t>* announced) {
+    Child child{launch,
+                c_strings(launch.argv),
+                c_strings(launch.environment),
+                cpu_mask(launch.cpus),
+                cpu_mask(launch.memory_nodes),
+                announced};
     const pid_t pid = checked(start(child), "cannot start a process");
-    if (child.failed_step == Step::none)
+    if (announced != nullptr && *announced < 0) // killed before its first instruction
+        *announced = pid;
+    if (child.failed_step == Step::none) {
+        if (launch.starts_stopped)
+            detach_stopped(pid);
         return pid;
-    waitpid(pid, nullptr, 0);
+    }
+    if (announced == nullptr)
+        waitpid(pid, nullptr, 0);
     throw failure_of(child);
 }
 

@@ -1,6 +1,7 @@
 #include "harness/process.hpp"
 
 #include "support/error.hpp"
+#include "support/libc.hpp"
 #include "support/text.hpp"
 
 #include <fcntl.h>
@@ -26,7 +27,7 @@ std::vector<char*> pointers(Words& words) {
 
 // Whatever started the tests must not show through: no descriptor, no signal setting.
 [[noreturn]] void become(const Command& command) {
-    closefrom(STDERR_FILENO + 1);
+    libc::close_from(STDERR_FILENO + 1);
     for (int number = 1; number < NSIG; ++number)
         std::signal(number, SIG_DFL);
     sigset_t none;
@@ -103,7 +104,7 @@ Process::~Process() {
 }
 
 void Process::start_on_pipes(const Command& command) {
-    const Fd input(checked(memfd_create("input", MFD_CLOEXEC), "memfd_create"));
+    const Fd input(checked(libc::memory_file("input"), "memfd_create"));
     write_all(input.get(), command.input);
     lseek(input.get(), 0, SEEK_SET);
     Pipe out = make_pipe();
