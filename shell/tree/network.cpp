@@ -4,10 +4,12 @@
 #include "support/error.hpp"
 #include "support/text.hpp"
 
+#include <fmt/core.h>
 #include <net/if.h>
 #include <netdb.h>
+#include <netinet/in.h>
 
-#include <map>
+#include <cstring>
 #include <memory>
 
 namespace jobshell {
@@ -24,46 +26,96 @@ AddressInfo parse_address(const std::string& address, uint16_t port) {
 }
 
 Fd tcp_socket(int family) {
-    return Fd(checked(socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
-                      "cannot make a socket"));
+    return Fd(socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+}
+
+// Returns no socket if the port is taken or privileged.
+Fd listen_on(uint16_t port) {
+    Fd socket = tcp_socket(AF_INET6);
+    const bool has_ipv6 = static_cast<bool>(socket);
+    if (!has_ipv6)
+        socket = tcp_socket(AF_INET);
+    checked(socket.get(), "cannot make a socket");
+    const int off = 0;
+    const int on = 1;
+    if (has_ipv6)
+        setsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+    if (port != 0) // an earlier job's closed connections may still hold it
+        setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+
+    const AddressInfo any = parse_address(has_ipv6 ? "::" : "0.0.0.0", port);
+    if (bind(socket.get(), any->ai_addr, any->ai_addrlen) == 0 &&
+        listen(socket.get(), INT32_MAX) == 0)
+        return socket;
+    if (errno != EADDRINUSE && errno != EACCES)
+        throw system_error("cannot listen for other nodes");
+    return {};
+}
+
+bool is_ipv6(const std::string& address) {
+    return address.find(':') != std::string::npos;
 }
 
 } // namespace
 
 std::string Endpoint::text() const {
-    return std::to_string(port) + "@" + join(addresses, ",");
+    const std::string ports = range.low == 0 ? "" : fmt::format(":{}:{}", range.low, range.high);
+    return fmt::format("{}{}@{}", port, ports, join(addresses, ","));
 }
 
 Endpoint Endpoint::parse(std::string_view text) {
+    const auto malformed = [&] { return Error("'" + printable(text) + "' is not PORT@ADDRESS"); };
     const std::vector<std::string> parts = split(text, '@');
-    const auto port = parts.size() == 2 ? parse_unsigned(parts[0]) : std::nullopt;
-    if (!port || *port > UINT16_MAX || parts[1].empty())
-        throw Error("'" + printable(text) + "' is not PORT@ADDRESS");
-    return {static_cast<uint16_t>(*port), split(parts[1], ',')};
+    if (parts.size() != 2 || parts[1].empty())
+        throw malformed();
+    std::vector<uint16_t> ports;
+    for (const std::string& word : split(parts[0], ':')) {
+        const auto port = parse_unsigned(word);
+        if (!port || *port > UINT16_MAX)
+            throw malformed();
+        ports.push_back(static_cast<uint16_t>(*port));
+    }
+    if (ports.size() != 1 && ports.size() != 3)
+        throw malformed();
+    ports.resize(3);
+    return {ports[0], split(parts[1], ','), {ports[1], ports[2]}};
 }
 
 std::vector<std::string> reachable_addresses(const std::string& interface) {
-    std::map<std::pair<bool, int>, std::vector<std::string>> best_first;
+    std::vector<std::string> outside;
+    std::vector<std::string> loopback;
     for (const OwnAddress& own : own_addresses()) {
         const bool is_link_local = own.text.find('%') != std::string::npos;
         if ((own.flags & IFF_UP) != 0 && !is_link_local &&
             (interface.empty() || interface == own.interface || interface == own.text))
-            best_first[{(own.flags & IFF_LOOPBACK) != 0, own.family}].push_back(own.text);
+            ((own.flags & IFF_LOOPBACK) != 0 ? loopback : outside).push_back(own.text);
     }
-    if (best_first.empty())
+    if (outside.empty() && loopback.empty())
         throw Error(interface.empty() ? "this machine has no network address for other nodes"
                                       : "-o iface=" + printable(interface) +
                                             " names no interface that is up and has an address");
-    return best_first.begin()->second;
+    return outside.empty() ? loopback : outside;
 }
 
-Fd bind_like(const std::string& address) {
-    const AddressInfo model = parse_address(address, 0);
-    Fd socket = tcp_socket(model->ai_family);
-    const sockaddr_storage any{.ss_family = static_cast<sa_family_t>(model->ai_family)};
-    checked(bind(socket.get(), reinterpret_cast<const sockaddr*>(&any), model->ai_addrlen),
-            "cannot bind a socket");
+Fd try_listen_in(PortRange range) {
+    for (uint32_t port = range.low; port <= range.high; ++port)
+        if (Fd socket = listen_on(static_cast<uint16_t>(port)))
+            return socket;
+    return {};
+}
+
+Fd listen_in(PortRange range) {
+    Fd socket = try_listen_in(range);
+    if (!socket)
+        throw no_free_port(range, machine_name());
     return socket;
+}
+
+Error no_free_port(PortRange range, const std::string& host) {
+    if (range.low == 0)
+        return Error("no TCP port is free on " + host);
+    return Error(
+        fmt::format("no port of {}-{} is free on {} (-o ports)", range.low, range.high, host));
 }
 
 uint16_t port_of(int socket) {
@@ -77,7 +129,33 @@ std::string peer_address(int socket) {
     sockaddr_storage address{};
     socklen_t size = sizeof address;
     getpeername(socket, reinterpret_cast<sockaddr*>(&address), &size);
-    return address_text(reinterpret_cast<sockaddr*>(&address));
+    const std::string text = address_text(reinterpret_cast<sockaddr*>(&address));
+    constexpr std::string_view ipv4_in_ipv6 = "::ffff:";
+    return text.substr(text.starts_with(ipv4_in_ipv6) ? ipv4_in_ipv6.size() : 0);
+}
+
+Endpoint endpoint_of_peer(int socket, uint16_t port,
+                          const std::vector<std::string>& own_addresses) {
+    Endpoint endpoint;
+    endpoint.port = port;
+    endpoint.addresses.push_back(peer_address(socket));
+    for (const std::string& address : own_addresses)
+        if (is_ipv6(address) != is_ipv6(endpoint.addresses[0]))
+            endpoint.addresses.push_back(address);
+    return endpoint;
+}
+
+Fd start_connect(const std::string& address, uint16_t port) {
+    const AddressInfo target = parse_address(address, port);
+    Fd socket = tcp_socket(target->ai_family);
+    if (!socket ||
+        (connect(socket.get(), target->ai_addr, target->ai_addrlen) < 0 && errno != EINPROGRESS))
+        throw Error(strerror(errno));
+    return socket;
+}
+
+Fd bind_like(const std::string& /*address*/) {
+    return listen_in({});
 }
 
 Fd begin_connecting(const std::string& address, uint16_t port) {

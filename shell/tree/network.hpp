@@ -2,6 +2,8 @@
 
 // TCP by numeric address alone, so that no shell waits for a name server.
 
+#include "lua-free-config/port_range.hpp"
+#include "support/error.hpp"
 #include "support/fd.hpp"
 
 #include <cstdint>
@@ -14,21 +16,33 @@ namespace jobshell {
 struct Endpoint {
     uint16_t port = 0;
     std::vector<std::string> addresses;
+    PortRange range; // in which those who call it listen too
 
-    std::string text() const; // "PORT@ADDRESS,ADDRESS"
+    std::string text() const; // "PORT@ADDRESS,ADDRESS", or "PORT:LOW:HIGH@..." with a range
     static Endpoint parse(std::string_view text);
-    static auto fields(auto& self) { return std::tie(self.port, self.addresses); }
+    static auto fields(auto& self) { return std::tie(self.port, self.addresses, self.range); }
 };
 
-// This machine's addresses of one family, on `interface` or else on all that lead outside.
+// This machine's IPv4 and IPv6 addresses, on `interface` or else on all that lead outside.
 std::vector<std::string> reachable_addresses(const std::string& interface);
 
-// A socket that is bound to a free port, on all addresses of the same family as this one.
-Fd bind_like(const std::string& address);
-uint16_t port_of(int socket);
-std::string peer_address(int socket);
+// A socket that listens on all addresses of both families. If every port of the range is taken,
+// the first returns none and the second throws.
+Fd try_listen_in(PortRange range);
+Fd listen_in(PortRange range);
+Error no_free_port(PortRange range, const std::string& host);
 
-// The connection is still under way on return. A failure shows when the socket is read.
+uint16_t port_of(int socket);
+
+// Where other nodes reach the shell at the far end of `socket`: at the address that it called from,
+// and at those of its own addresses that are of the other family.
+Endpoint endpoint_of_peer(int socket, uint16_t port, const std::vector<std::string>& own_addresses);
+
+// Throws if it fails at once. Otherwise the socket becomes writable when the outcome is known.
+Fd start_connect(const std::string& address, uint16_t port);
+
+Fd bind_like(const std::string& address);
+std::string peer_address(int socket);
 Fd begin_connecting(const std::string& address, uint16_t port);
 
 } // namespace jobshell
