@@ -1,12 +1,20 @@
 #include "shell/placement/gpus.hpp"
 
 #include "shell/hosts/host_list.hpp"
+#include "support/error.hpp"
+#include "support/fd.hpp"
 #include "support/text.hpp"
 
+#include <fmt/core.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <filesystem>
 
 namespace jobshell {
 namespace {
+
+using Device = GpuInventory::Device;
 
 constexpr unsigned nvidia = 0x10de;
 constexpr unsigned amd = 0x1002;
@@ -65,37 +73,159 @@ std::vector<hwloc_obj_t> numbered_devices(hwloc_topology_t topology, std::string
     return devices;
 }
 
+// hwloc's own GPU plug-ins record it, so a topology from a file may have it.
+std::string recorded_uuid(hwloc_obj_t object) {
+    for (const char* key : {"NVIDIAUUID", "AMDUUID"})
+        if (const char* uuid = hwloc_obj_get_info_by_name(object, key))
+            return uuid;
+    for (hwloc_obj_t child = object->io_first_child; child != nullptr; child = child->next_sibling)
+        if (std::string uuid = recorded_uuid(child); !uuid.empty())
+            return uuid;
+    return "";
+}
+
+std::string driver_file(const std::string& path) {
+    constexpr size_t largest = 1 << 16;
+    try {
+        return read_file(path, largest);
+    } catch (const Error&) {
+        return ""; // the driver is not loaded, or the device is not this process's
+    }
+}
+
+// Reads lines such as "GPU UUID: GPU-5e2f..." and "Device Minor: 2".
+void ask_nvidia_driver(Device& device, const std::string& address, const std::string& root) {
+    const std::string path =
+        fmt::format("{}/proc/driver/nvidia/gpus/{}/information", root, address);
+    for (const std::string& line : split(driver_file(path), '\n')) {
+        const auto words = split_words(line);
+        if (words.size() == 3 && words[1] == "UUID:" && words[2].find('?') == std::string::npos)
+            device.uuid = words[2];
+        if (words.size() == 3 && words[1] == "Minor:") {
+            device.minor = parse_unsigned(words[2]);
+            device.file = root + "/dev/nvidia" + words[2];
+        }
+    }
+}
+
+void ask_drm_driver(Device& device, const std::string& address, const std::string& root) {
+    const std::string directory = root + "/sys/bus/pci/devices/" + address;
+    if (const auto words = split_words(driver_file(directory + "/unique_id")); !words.empty())
+        device.uuid = words[0];
+    std::error_code absent;
+    for (const auto& entry : std::filesystem::directory_iterator(directory + "/drm", absent))
+        if (const std::string name = entry.path().filename(); name.starts_with("renderD"))
+            device.file = fmt::format("{}/dev/dri/{}", root, name);
+}
+
+std::string bare_uuid(std::string_view text) {
+    for (const std::string_view prefix : {"MIG-", "GPU-"})
+        text.remove_prefix(text.starts_with(prefix) ? prefix.size() : 0);
+    return lower_case(text.substr(0, text.find('/'))); // "MIG-GPU-UUID/1/0" is a part of that GPU
+}
+
+Device describe(hwloc_topology_t topology, hwloc_obj_t object, const std::string& root) {
+    Device device;
+    device.near_cpus = CpuSet(hwloc_get_non_io_ancestor_obj(topology, object)->cpuset);
+    device.uuid = recorded_uuid(object);
+    if (object->type == HWLOC_OBJ_PCI_DEVICE) {
+        const auto& pci = object->attr->pcidev;
+        const std::string address =
+            fmt::format("{:04x}:{:02x}:{:02x}.{:x}", pci.domain, pci.bus, pci.dev, pci.func);
+        (pci.vendor_id == nvidia ? ask_nvidia_driver : ask_drm_driver)(device, address, root);
+    }
+    device.uuid = bare_uuid(device.uuid);
+    return device;
+}
+
+// A device cgroup refuses access() too, and unlike open() that does not wake the GPU.
+bool is_hidden(const Device& device) {
+    return !device.file.empty() && access(device.file.c_str(), R_OK) != 0;
+}
+
 // The runtimes stop reading at an entry that names no device, such as -1 or Slurm's NoDevFiles.
-bool names_device(const std::string& id) {
-    return (id[0] >= '0' && id[0] <= '9') || id.starts_with("GPU-") || id.starts_with("MIG-");
+std::vector<std::string> ids_in(const std::string& list) {
+    std::vector<std::string> ids;
+    for (const std::string& entry : split(list, ',')) {
+        const auto words = split_words(entry);
+        if (words.size() != 1 || !((words[0][0] >= '0' && words[0][0] <= '9') ||
+                                   words[0].starts_with("GPU-") || words[0].starts_with("MIG-")))
+            break;
+        ids.push_back(words[0]);
+    }
+    return ids;
+}
+
+// An id is a number, or a UUID or its beginning.
+Device device_named(const std::vector<Device>& devices, const std::string& id) {
+    if (const auto number = parse_unsigned(id))
+        return *number < devices.size() ? devices[*number] : Device();
+    const auto found = std::ranges::find_if(devices, [&, uuid = bare_uuid(id)](const Device& each) {
+        return !uuid.empty() && each.uuid.starts_with(uuid);
+    });
+    return found != devices.end() ? *found : Device();
 }
 
 } // namespace
 
-GpuInventory::GpuInventory(hwloc_topology_t topology) {
-    const auto add = [&](unsigned vendor, hwloc_obj_t device) {
-        near_cpus_[vendor].emplace_back(hwloc_get_non_io_ancestor_obj(topology, device)->cpuset);
-    };
-    for (hwloc_obj_t device : pci_gpus(topology))
-        add(device->attr->pcidev.vendor_id, device);
+GpuInventory::GpuInventory(hwloc_topology_t topology, const std::string& root) {
+    for (hwloc_obj_t object : pci_gpus(topology))
+        vendors_[object->attr->pcidev.vendor_id].devices.push_back(
+            describe(topology, object, root));
     for (const auto& [stem, vendor] : device_stems)
-        if (!near_cpus_.contains(vendor))
-            for (hwloc_obj_t device : numbered_devices(topology, stem))
-                add(vendor, device);
+        if (!vendors_.contains(vendor))
+            for (hwloc_obj_t object : numbered_devices(topology, stem))
+                vendors_[vendor].devices.push_back(describe(topology, object, root));
+    for (auto& [id, vendor] : vendors_)
+        if (!std::ranges::all_of(vendor.devices,
+                                 is_hidden)) // else the files may just not be made yet
+            vendor.some_are_hidden = std::erase_if(vendor.devices, is_hidden) > 0;
+}
+
+bool GpuInventory::has_amd() const {
+    return vendors_.contains(amd);
+}
+
+// The devices that the numbers in `ids` count. Where the device files do not show what a cgroup
+// hides, Slurm's node-wide numbers do: a list that strays from them counts among them.
+std::vector<Device> GpuInventory::numbered_for(unsigned vendor, const std::vector<std::string>& ids,
+                                               const Lookup& lookup) const {
+    const auto known = vendors_.find(vendor);
+    if (known == vendors_.end())
+        return {};
+    const std::vector<Device>& all = known->second.devices;
+    const auto granted =
+        ids_in(lookup("SLURM_STEP_GPUS").value_or(lookup("SLURM_JOB_GPUS").value_or("")));
+    const auto is_granted = [&](const std::string& id) {
+        return std::ranges::find(granted, id) != granted.end();
+    };
+    const auto is_position = [&](const std::string& id) {
+        return parse_unsigned(id).value_or(granted.size()) < granted.size();
+    };
+    const bool counts_from_zero =
+        ids.size() == granted.size() || !std::ranges::all_of(ids, is_granted);
+    if (known->second.some_are_hidden || !counts_from_zero ||
+        !std::ranges::all_of(ids, is_position))
+        return all;
+    std::vector<Device> devices;
+    for (size_t index = 0; index < all.size(); ++index)
+        if (is_granted(std::to_string(all[index].minor.value_or(index))))
+            devices.push_back(all[index]);
+    return devices;
 }
 
 VisibleGpus GpuInventory::listed(std::string_view variable, unsigned vendor,
-                                 const std::string& list) const {
+                                 const Lookup& lookup) const {
     VisibleGpus result{std::string(variable), true, {}};
-    const auto known = near_cpus_.find(vendor);
-    for (const std::string& entry : split(list, ',')) {
-        const auto words = split_words(entry);
-        if (words.size() != 1 || !names_device(words[0]))
-            break;
-        const auto number = parse_unsigned(words[0]);
-        const bool located = number && known != near_cpus_.end() && *number < known->second.size();
-        result.gpus.push_back({words[0], located ? known->second[*number] : CpuSet()});
-    }
+    const auto ids = ids_in(lookup(variable).value_or(""));
+    std::vector<Device> devices;
+    if (variable == "HIP_VISIBLE_DEVICES" && lookup("ROCR_VISIBLE_DEVICES"))
+        for (VisibleGpus::Gpu& gpu : listed("ROCR_VISIBLE_DEVICES", vendor, lookup).gpus)
+            devices.emplace_back().near_cpus = std::move(gpu.near_cpus);
+    else
+        devices = numbered_for(vendor, ids, lookup);
+    for (const std::string& id : ids)
+        result.gpus.push_back({id, device_named(devices, id).near_cpus});
     return result;
 }
 
@@ -103,16 +233,15 @@ VisibleGpus GpuInventory::visible(const Lookup& lookup) const {
     // A scheduler may set every vendor's variable, so those of the GPUs that are here come first.
     for (const bool present : {true, false})
         for (const Variable& variable : variables)
-            if (const auto list = lookup(variable.name);
-                list && near_cpus_.contains(variable.vendor) == present)
-                return listed(variable.name, variable.vendor, *list);
+            if (vendors_.contains(variable.vendor) == present && lookup(variable.name))
+                return listed(variable.name, variable.vendor, lookup);
 
     for (const Variable& variable : variables) {
-        if (!variable.is_default || !near_cpus_.contains(variable.vendor))
+        if (!variable.is_default || !vendors_.contains(variable.vendor))
             continue;
         VisibleGpus all{std::string(variable.name), false, {}};
-        for (const CpuSet& cpus : near_cpus_.at(variable.vendor))
-            all.gpus.push_back({std::to_string(all.gpus.size()), cpus});
+        for (const Device& device : vendors_.at(variable.vendor).devices)
+            all.gpus.push_back({std::to_string(all.gpus.size()), device.near_cpus});
         return all;
     }
     return {};

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <string>
 
 namespace jobshell {
 
@@ -20,20 +21,38 @@ struct VisibleGpus {
     std::vector<Gpu> gpus;
 };
 
-// A node's GPUs, numbered for each vendor in the order of the PCI bus.
+// A node's GPUs, numbered for each vendor in the order of the PCI bus. Like the vendors' runtimes,
+// it leaves out those that a cgroup or a container hides from this process.
 class GpuInventory {
 public:
     using Lookup = std::function<std::optional<std::string>(std::string_view name)>;
 
-    explicit GpuInventory(hwloc_topology_t topology);
+    struct Device {
+        CpuSet near_cpus;
+        std::string uuid;              // without "GPU-"; empty if unknown
+        std::optional<uint64_t> minor; // the N of /dev/nvidiaN
+        std::string file;              // in /dev; empty if unknown
+    };
+
+    // The drivers' files in /proc, /sys and /dev are read under `root`.
+    explicit GpuInventory(hwloc_topology_t topology, const std::string& root = "");
 
     // Those that a vendor's variable lists in the task's environment; with none set, all.
     VisibleGpus visible(const Lookup& lookup) const;
 
-private:
-    VisibleGpus listed(std::string_view variable, unsigned vendor, const std::string& list) const;
+    bool has_amd() const;
 
-    std::map<unsigned, std::vector<CpuSet>> near_cpus_; // by PCI vendor, then by number
+private:
+    struct Vendor {
+        std::vector<Device> devices;
+        bool some_are_hidden = false;
+    };
+
+    std::vector<Device> numbered_for(unsigned vendor, const std::vector<std::string>& ids,
+                                     const Lookup& lookup) const;
+    VisibleGpus listed(std::string_view variable, unsigned vendor, const Lookup& lookup) const;
+
+    std::map<unsigned, Vendor> vendors_; // by PCI id
 };
 
 } // namespace jobshell
