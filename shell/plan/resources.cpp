@@ -2,68 +2,95 @@
 
 #include "shell/hosts/names.hpp"
 #include "shell/hosts/ranges.hpp"
-#include "shell/schedulers/scheduler.hpp"
+#include "shell/schedulers/slurm.hpp"
+#include "shell/schedulers/ssh.hpp"
 #include "support/error.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 
 namespace jobshell {
 namespace {
 
-bool is_set(const Environment& environment, const std::string& name) {
-    return !lookup(environment, name).value_or("").empty();
+using HostsByApp = std::map<size_t, HostList>;
+
+// Schedulers that jobshell does not know, by the variable that names their file of hosts.
+constexpr std::pair<const char*, const char*> unknown_schedulers[] = {
+    {"Cobalt", "COBALT_NODEFILE"},
+    {"Fujitsu TCS", "PJM_O_NODEINF"},
+    {"LoadLeveler", "LOADL_HOSTFILE"},
+    {"OAR", "OAR_NODEFILE"},
+};
+
+std::optional<std::string> first_set(const Environment& environment,
+                                     std::initializer_list<const char*> names) {
+    for (const char* name : names)
+        if (!lookup(environment, name).value_or("").empty())
+            return name;
+    return std::nullopt;
 }
 
 // The variable which shows that an outer launcher has placed this process, and perhaps others like
 // it. Each of them filling the allocation is never what was meant.
-std::optional<std::string> outer_launcher_sign(const Environment& environment) {
-    for (const char* name : {"JOBSHELL_RANK", "FLUX_JOB_ID"})
-        if (is_set(environment, name))
-            return name;
-    for (const char* size :
-         {"SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "JSM_NAMESPACE_SIZE"})
+std::optional<std::string> outer_launcher_variable(const Environment& environment) {
+    if (auto name = first_set(environment, {"JOBSHELL_RANK", "FLUX_JOB_ID"}))
+        return name;
+    for (const char* size : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "JSM_NAMESPACE_SIZE"})
         if (parse_unsigned(lookup(environment, size).value_or("")).value_or(0) > 1)
             return size;
+    if (is_srun_task(environment))
+        return "SLURM_STEP_NUM_TASKS";
     return std::nullopt;
 }
 
-bool is_inside(const Scheduler& scheduler, const Environment& environment) {
-    const auto signs = split(scheduler.signs, ' ');
-    return !signs.empty() && std::all_of(signs.begin(), signs.end(), [&](const std::string& sign) {
-        const auto names = split(sign, '|');
-        return std::any_of(names.begin(), names.end(),
-                           [&](const std::string& name) { return is_set(environment, name); });
-    });
-}
-
-// The scheduler whose allocation this process is in, if any. Naming one rules out the others.
-const Scheduler* enclosing_scheduler(const std::string& launcher, const Environment& environment) {
-    const bool any = launcher == "auto" || launcher == ssh.name;
-    for (const Scheduler* scheduler : schedulers)
-        if ((any || scheduler->name == launcher) && is_inside(*scheduler, environment))
-            return scheduler;
-    return nullptr;
+bool has_allocation(const Scheduler& scheduler, const Environment& environment) {
+    return scheduler.read_allocation != nullptr &&
+           !first_missing(scheduler.job_variables, environment) &&
+           !first_missing(scheduler.host_variables, environment);
 }
 
 std::string allocation_title(const Scheduler& scheduler) {
     return fmt::format("the {} allocation", scheduler.title);
 }
 
-HostList read_allocation(const Scheduler& scheduler, const Environment& environment) {
+Allocation read_allocation(const Scheduler& scheduler, const Environment& environment) {
     try {
-        HostList hosts = scheduler.allocation(environment);
-        if (hosts.hosts().empty())
+        if (const auto missing = first_missing(scheduler.host_variables, environment))
+            throw Error(*missing +
+                        " is not set; name the hosts with -H, or this machine with -H localhost");
+        Allocation allocation = scheduler.read_allocation(environment);
+        if (allocation.components.at(0).hosts.hosts().empty())
             throw Error("it has no hosts");
-        return hosts;
+        return allocation;
     } catch (const Error& error) {
         throw Error(fmt::format("cannot read {}: {}", allocation_title(scheduler), error.what()));
     }
 }
 
-std::map<size_t, HostList> read_stated_hosts(const std::vector<HostSource>& sources) {
-    std::map<size_t, HostList> by_app;
+HostList combined(const HostsByApp& by_app) {
+    HostList all;
+    for (const auto& [app, list] : by_app)
+        for (const Host& host : list.hosts())
+            all.add(host);
+    return all;
+}
+
+void rename_hosts(HostsByApp& by_app,
+                  const std::function<std::string(const std::string&)>& name_of) {
+    for (auto& [app, list] : by_app) {
+        HostList renamed;
+        for (Host host : list.hosts()) {
+            host.name = name_of(host.name);
+            renamed.add(host);
+        }
+        list = std::move(renamed);
+    }
+}
+
+HostsByApp read_sources(const std::vector<HostSource>& sources) {
+    HostsByApp by_app;
     for (const HostSource& source : sources) {
         HostList& hosts = by_app[source.app];
         if (source.is_file) {
@@ -79,93 +106,276 @@ std::map<size_t, HostList> read_stated_hosts(const std::vector<HostSource>& sour
     return by_app;
 }
 
-HostList combined(const std::map<size_t, HostList>& by_app) {
-    HostList all;
-    for (const auto& [app, list] : by_app)
-        for (const Host& host : list.hosts())
-            all.add(host);
-    return all;
+// As under Open MPI, the lists pick hosts and state their slots, and the files say how to log in.
+HostsByApp select_from_files(std::vector<HostSource> sources) {
+    const auto lists =
+        std::stable_partition(sources.begin(), sources.end(), std::mem_fn(&HostSource::is_file));
+    HostsByApp by_app = read_sources({sources.begin(), lists});
+    if (by_app.empty())
+        return read_sources(sources);
+    const HostList in_files = combined(by_app);
+    const HostIndex index(in_files.names());
+    for (const auto& [app, list] : read_sources({lists, sources.end()})) {
+        HostList& selected = by_app[app] = {};
+        for (Host host : list.hosts()) {
+            auto found = index.find(host.name);
+            if (!found && is_local_alias(host.name))
+                found = index.find(machine_name());
+            if (!found)
+                throw Error(fmt::format("-host names {}, which is not in the host file ({})",
+                                        host.name, printable(compress_ranges(in_files.names()))));
+            const Host& in_file = in_files.hosts()[*found];
+            host.name = in_file.name;
+            host.user = host.user.empty() ? in_file.user : host.user;
+            host.port = host.port == 0 ? in_file.port : host.port;
+            selected.add(host);
+        }
+    }
+    return by_app;
 }
 
-// Makes one host of all the names that mean this machine.
-Resources locate_this_machine(const HostList& list, const Environment& environment) {
-    const std::vector<std::string> own_names{own_host_name(environment), machine_name()};
-    const auto names = list.names();
-    auto named = find_host(names, own_names[0]);
-    named = named ? named : find_host(names, own_names[1]);
-    const std::string own_name = named ? names[*named] : own_names[1];
+// Open MPI's default file is often a site's, so an allocation overrules it and it may be empty.
+std::optional<std::string> default_host_file(const CommandLine& command,
+                                             const Environment& environment, bool in_allocation) {
+    if (const auto name = first_set(environment, {"I_MPI_HYDRA_HOST_FILE", "HYDRA_HOST_FILE"});
+        name && command.default_hostfile.empty())
+        return environment.at(*name);
+    std::string path = command.default_hostfile;
+    if (const auto name = first_set(
+            environment, {"OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile"});
+        name && path.empty())
+        path = environment.at(*name);
+    if (in_allocation || path.empty() || path == "none")
+        return std::nullopt;
+    bool names_a_host = false;
+    for_each_host_line(path, [&](std::string_view) { names_a_host = true; });
+    return names_a_host ? std::optional(path) : std::nullopt;
+}
 
+// Makes one host of all the names that mean this machine, and returns its name if there is any.
+std::optional<std::string> merge_own_names(HostsByApp& by_app, const Environment& environment) {
+    const auto names = combined(by_app).names();
+    auto named = find_host(names, own_host_name(environment));
+    named = named ? named : find_host(names, machine_name());
+    const std::string usual_name = named ? names[*named] : machine_name();
+
+    std::optional<std::string> own_name = named ? std::optional(usual_name) : std::nullopt;
+    std::optional<OwnNames> by_address;
+    rename_hosts(by_app, [&](const std::string& name) {
+        if (is_local_alias(name) || find_host({usual_name}, name))
+            return *(own_name = own_name.value_or(usual_name));
+        if (!by_address)
+            by_address.emplace();
+        return by_address->contains(name) ? *(own_name = own_name.value_or(name)) : name;
+    });
+    return own_name;
+}
+
+Resources this_machine_alone(const std::string& why = "") {
     Resources resources;
-    HostList merged;
-    for (Host host : list.hosts()) {
-        if (is_local_alias(host.name) || find_host({own_name}, host.name)) {
-            host.name = own_name;
-            resources.this_machine = resources.this_machine.value_or(merged.hosts().size());
-        }
-        merged.add(host);
-    }
-    resources.hosts = merged.hosts();
+    resources.hosts.push_back({machine_name(), 1, std::nullopt});
+    resources.this_machine = 0;
+    resources.origin = why.empty() ? "this machine" : "this machine (" + why + ")";
     return resources;
 }
 
-// A scheduler starts shells only inside its allocation, and by its own names for the hosts.
-void match_to_allocation(Resources& resources, const Scheduler& scheduler,
-                         const Environment& environment) {
-    const auto allocated = read_allocation(scheduler, environment).names();
-    std::optional<size_t> this_machine;
-    HostList matched;
-    for (size_t index = 0; index < resources.hosts.size(); ++index) {
-        Host host = resources.hosts[index];
-        if (index == resources.this_machine)
-            this_machine = matched.hosts().size();
-        else if (const auto found = find_host(allocated, host.name))
-            host.name = allocated[*found];
-        else
-            throw Error(fmt::format("{} is not in {} ({}); --launcher ssh reaches other hosts",
-                                    host.name, allocation_title(scheduler),
-                                    printable(compress_ranges(allocated))));
-        matched.add(host);
+class ResourceFinder {
+public:
+    ResourceFinder(const CommandLine& command, const Environment& environment)
+        : command_(command), environment_(environment),
+          outer_launcher_(outer_launcher_variable(environment)) {
+        if (command.launcher != "auto")
+            launcher_ = &scheduler_named(command.launcher);
+        if (launcher_ == nullptr || launcher_->read_allocation == nullptr)
+            scheduler_ = enclosing_scheduler(environment);
+        else if (!first_missing(launcher_->job_variables, environment))
+            scheduler_ = launcher_; // naming one rules out the others
     }
-    resources.hosts = matched.hosts();
-    resources.this_machine = this_machine;
-}
 
-Resources this_machine_alone(const std::string& origin) {
-    return {{{machine_name(), 1, std::nullopt}}, 0, origin, "", {}};
-}
+    Resources find() {
+        if (!command_.host_sources.empty())
+            return from_list(command_.hosts_select_from_file
+                                 ? select_from_files(command_.host_sources)
+                                 : read_sources(command_.host_sources),
+                             "the host list");
+        if (outer_launcher_ && launcher_ == nullptr)
+            return this_machine_alone(*outer_launcher_ + " shows an outer launcher");
+        if (const auto file = default_host_file(command_, environment_, scheduler_ != nullptr))
+            return from_list(read_sources({{true, *file, 0}}), "the default host file " + *file);
+        return scheduler_ != nullptr ? from_allocation(*scheduler_) : without_hosts();
+    }
+
+private:
+    const Scheduler& launcher() const {
+        if (launcher_ != nullptr)
+            return *launcher_;
+        const bool is_usable = scheduler_ != nullptr && has_allocation(*scheduler_, environment_) &&
+                               !(scheduler_ == &lsf && is_under_csm(environment_));
+        return is_usable ? *scheduler_ : ssh;
+    }
+
+    Resources without_hosts() const {
+        if (launcher().read_allocation != nullptr)
+            throw Error(
+                fmt::format("--launcher {} needs hosts, and this is no allocation: {} is not set",
+                            command_.launcher,
+                            first_missing(launcher().job_variables, environment_).value_or("")));
+        Resources resources = this_machine_alone();
+        for (const auto& [title, variable] : unknown_schedulers)
+            if (environment_.contains(variable))
+                resources.warnings.push_back(
+                    fmt::format("jobshell cannot read {} allocations, so the job runs on this "
+                                "machine alone; -f \"${}\" names the hosts",
+                                title, variable));
+        return resources;
+    }
+
+    Resources from_list(HostsByApp by_app, const std::string& origin) const {
+        const auto names = combined(by_app).names();
+        const bool says_localhost = std::ranges::all_of(names, is_local_alias);
+        auto own_name = merge_own_names(by_app, environment_);
+        const bool is_local = own_name && combined(by_app).hosts().size() == 1;
+
+        Resources resources;
+        const bool by_scheduler = scheduler_ != nullptr &&
+                                  has_allocation(*scheduler_, environment_) &&
+                                  (launcher_ == nullptr || launcher_ == scheduler_);
+        const bool wants_step = scheduler_ == &slurm && !says_localhost && !outer_launcher_;
+        if (by_scheduler && (!is_local || wants_step)) {
+            const Allocation allocation = read_allocation(*scheduler_, environment_);
+            match_to_allocation(by_app, own_name, allocation);
+            follow_srun(resources, allocation, by_app);
+        }
+        resources.origin = origin;
+        return completed(std::move(resources), by_app, own_name, true);
+    }
+
+    // A scheduler starts shells only inside its allocation, and by its own names for the hosts.
+    void match_to_allocation(HostsByApp& by_app, std::optional<std::string>& own_name,
+                             const Allocation& allocation) const {
+        std::vector<std::string> allocated;
+        for (const Allocation::Component& component : allocation.components)
+            allocated = concatenated(allocated, component.hosts.names());
+        const HostIndex index(allocated);
+        bool joins_step = false;
+        rename_hosts(by_app, [&](const std::string& name) {
+            if (name == own_name) {
+                const auto found = index.find(own_host_name(environment_));
+                joins_step = found && scheduler_ == &slurm;
+                return found && joins_step ? allocated[*found] : name;
+            }
+            if (const auto found = index.find(name))
+                return allocated[*found];
+            throw Error(fmt::format("{} is not in {} ({}); --launcher ssh reaches other hosts",
+                                    name, allocation_title(*scheduler_),
+                                    printable(compress_ranges(allocated))));
+        });
+        if (joins_step)
+            own_name.reset();
+    }
+
+    bool states_layout() const {
+        const Distribution& distribution = command_.distribution;
+        return !command_.host_sources.empty() || distribution.nodes ||
+               distribution.tasks_per_node || command_.apps.size() > 1 || command_.apps.at(0).tasks;
+    }
+
+    Resources from_allocation(const Scheduler& scheduler) const {
+        const Allocation allocation = read_allocation(scheduler, environment_);
+        const auto& components = allocation.components;
+        Resources resources;
+        resources.origin = allocation_title(scheduler);
+        resources.gives_task_count = true;
+
+        HostsByApp by_app;
+        const bool by_component = components.size() > 1 && command_.apps.size() > 1;
+        if (by_component) {
+            by_app = hosts_of_components(allocation);
+        } else if (command_.follows_srun && !allocation.default_layout.empty() &&
+                   !states_layout()) {
+            for (const std::string& name : allocation.default_layout)
+                by_app[0].add(Host::with_slots(name, 1));
+            std::optional<std::string> no_own_name;
+            match_to_allocation(by_app, no_own_name, allocation);
+            resources.default_layout = allocation.default_layout;
+        } else {
+            by_app[0] = components[0].hosts;
+            if (components.size() > 1)
+                resources.origin = "the first component of " + resources.origin;
+        }
+        follow_srun(resources, allocation, by_app);
+        const auto own_name =
+            &launcher() == &slurm ? std::nullopt : merge_own_names(by_app, environment_);
+        return completed(std::move(resources), by_app, own_name, by_component);
+    }
+
+    HostsByApp hosts_of_components(const Allocation& allocation) const {
+        if (command_.apps.size() > allocation.components.size())
+            throw Error(fmt::format("the Slurm job has {} components for {} apps; name each app's "
+                                    "hosts with -H",
+                                    allocation.components.size(), command_.apps.size()));
+        HostsByApp by_app;
+        size_t hosts = 0;
+        for (size_t app = 0; app < command_.apps.size(); ++app)
+            hosts += (by_app[app] = allocation.components[app].hosts).hosts().size();
+        if (combined(by_app).hosts().size() != hosts)
+            throw Error("the components of the Slurm job share a node, and jobshell can use only "
+                        "one component on each node");
+        return by_app;
+    }
+
+    // Each app gets the share of the component that its first host is in.
+    void follow_srun(Resources& resources, const Allocation& allocation,
+                     const HostsByApp& by_app) const {
+        if (&launcher() != &slurm || !command_.follows_srun)
+            return;
+        if (command_.host_sources.empty() && !command_.map_policy && command_.apps.size() == 1)
+            resources.plane_size = allocation.plane_size;
+        for (size_t app = 0; app < command_.apps.size(); ++app) {
+            const auto own = by_app.find(app);
+            const Host& first = (own != by_app.end() ? own : by_app.begin())->second.hosts().at(0);
+            const auto component =
+                std::ranges::find_if(allocation.components, [&](const auto& each) {
+                    return find_host(each.hosts.names(), first.name).has_value();
+                });
+            resources.share_by_app.push_back(
+                component != allocation.components.end() ? component->share : TaskShare());
+        }
+    }
+
+    Resources completed(Resources resources, const HostsByApp& by_app,
+                        const std::optional<std::string>& own_name, bool is_by_app) const {
+        resources.hosts = combined(by_app).hosts();
+        if (is_by_app)
+            resources.stated_by_app = by_app;
+        resources.launcher = launcher().name;
+        for (size_t index = 0; index < resources.hosts.size(); ++index) {
+            const Host& host = resources.hosts[index];
+            if (own_name && same_ignoring_case(host.name, *own_name))
+                resources.this_machine = index;
+            else if (!host.user.empty() || host.port != 0)
+                resources.remote_shell.logins[host.name] = {host.user, host.port};
+        }
+        if (&launcher() == &ssh && resources.hosts.size() > (resources.this_machine ? 1U : 0U))
+            resources.remote_shell.command =
+                remote_shell_command(command_.rsh_agent, command_.rsh_args, environment_);
+        else if (!resources.remote_shell.logins.empty())
+            throw Error(fmt::format("the user or port of {} needs --launcher ssh",
+                                    resources.remote_shell.logins.begin()->first));
+        return resources;
+    }
+
+    const CommandLine& command_;
+    const Environment& environment_;
+    std::optional<std::string> outer_launcher_;
+    const Scheduler* launcher_ = nullptr;  // the one that --launcher names
+    const Scheduler* scheduler_ = nullptr; // the one whose job this is
+};
 
 } // namespace
 
 Resources find_resources(const CommandLine& command, const Environment& environment) {
-    const Scheduler* scheduler = enclosing_scheduler(command.launcher, environment);
-    const bool automatic = command.launcher == "auto";
-    const bool by_ssh = command.launcher == ssh.name;
-
-    Resources resources;
-    if (!command.host_sources.empty()) {
-        auto stated = read_stated_hosts(command.host_sources);
-        resources = locate_this_machine(combined(stated), environment);
-        resources.stated_by_app = std::move(stated);
-        resources.origin = "the host list";
-        const bool has_remote = resources.hosts.size() > (resources.this_machine ? 1U : 0U);
-        if (scheduler != nullptr && has_remote && !by_ssh)
-            match_to_allocation(resources, *scheduler, environment);
-    } else if (scheduler == nullptr) {
-        if (!automatic && !by_ssh)
-            throw Error(fmt::format("--launcher {} needs hosts, and this is no allocation: one has "
-                                    "all of {} set",
-                                    command.launcher, scheduler_named(command.launcher).signs));
-        return this_machine_alone("this machine");
-    } else if (const auto sign = outer_launcher_sign(environment); sign && automatic) {
-        return this_machine_alone("this machine (" + *sign + " shows an outer launcher)");
-    } else {
-        resources = locate_this_machine(read_allocation(*scheduler, environment), environment);
-        resources.origin = allocation_title(*scheduler);
-    }
-    resources.launcher = command.launcher;
-    if (automatic)
-        resources.launcher = scheduler != nullptr ? scheduler->name : ssh.name;
-    return resources;
+    return ResourceFinder(command, environment).find();
 }
 
 } // namespace jobshell

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <filesystem>
 
 namespace jobshell {
 namespace {
@@ -55,6 +56,15 @@ Argv shell_quoted(Argv words) {
         word = quoted + "'";
     }
     return words;
+}
+
+std::optional<std::string> program_if_present(const std::string& name,
+                                              const Environment& environment) {
+    try {
+        return find_program(name, lookup(environment, "PATH"), std::filesystem::current_path());
+    } catch (const Error&) {
+        return std::nullopt;
+    }
 }
 
 std::string output_of(const Argv& argv, const Environment& environment) {

@@ -13,6 +13,10 @@ Argv concatenated(Argv first, const Argv& second);
 // Each word in a form that a shell reads back as it is. Plain words stay unquoted.
 Argv shell_quoted(Argv words);
 
+// The absolute path of a command, if it is on the PATH or in the working directory.
+std::optional<std::string> program_if_present(const std::string& name,
+                                              const Environment& environment);
+
 // Runs a scheduler's query and returns what it printed. Throws if it fails.
 std::string output_of(const Argv& argv, const Environment& environment);
 

@@ -5,7 +5,7 @@ namespace jobshell {
 namespace {
 
 // Each line has a host, its slots, a queue and a binding. A host recurs for each of its queues.
-HostList allocation(const Environment& environment) {
+Allocation read_allocation(const Environment& environment) {
     HostList hosts;
     for_each_host_line(environment.at("PE_HOSTFILE"), [&](std::string_view line) {
         const auto words = split_words(line);
@@ -13,7 +13,7 @@ HostList allocation(const Environment& environment) {
             throw Error("a host needs its slots after it");
         hosts.add(Host::with_slots(words[0], parse_slots(words[1])));
     });
-    return hosts;
+    return Allocation(hosts);
 }
 
 std::vector<StartCommand> start(const StartRequest& request) {
@@ -28,11 +28,13 @@ std::vector<StartCommand> start(const StartRequest& request) {
 
 } // namespace
 
-constexpr Scheduler grid_engine{"sge",
-                                "Grid Engine",
-                                "SGE_ROOT ARC JOB_ID PE_HOSTFILE",
-                                allocation,
-                                SecretChannel::standard_input,
-                                start};
+// A job without a parallel environment has only the machine that it runs on.
+constexpr Scheduler grid_engine{.name = "sge",
+                                .title = "Grid Engine",
+                                .job_variables = "JOB_ID SGE_ROOT PE|PE_HOSTFILE",
+                                .host_variables = "PE_HOSTFILE",
+                                .read_allocation = read_allocation,
+                                .secret_channel = SecretChannel::standard_input,
+                                .start = start};
 
 } // namespace jobshell

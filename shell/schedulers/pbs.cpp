@@ -1,4 +1,3 @@
-#include "personalities/program.hpp"
 #include "shell/hosts/names.hpp"
 #include "shell/schedulers/scheduler.hpp"
 #include "support/error.hpp"
@@ -17,34 +16,25 @@ std::vector<std::string> slot_hosts(const Environment& environment) {
     return names;
 }
 
-HostList allocation(const Environment& environment) {
+Allocation read_allocation(const Environment& environment) {
     HostList hosts;
     for (const std::string& name : slot_hosts(environment))
         hosts.add(Host::with_slots(name, 1));
-    return hosts;
-}
-
-// OpenPBS has pbs_tmrsh, which reports a failure. Torque has only pbsdsh, which does not.
-bool has_tmrsh(const Environment& environment) {
-    try {
-        find_program("pbs_tmrsh", lookup(environment, "PATH"), "/");
-        return true;
-    } catch (const Error&) {
-        return false;
-    }
+    return Allocation(hosts);
 }
 
 // Both kinds of pbsdsh take a line of the node file, counted from 0.
-Argv pbsdsh(const std::vector<std::string>& slots, const std::string& host) {
-    const auto line = find_host(slots, host);
+Argv pbsdsh(const HostIndex& slots, const std::string& host) {
+    const auto line = slots.find(host);
     if (!line)
         throw Error(host + " is not in PBS_NODEFILE");
     return {"pbsdsh", "-n", std::to_string(*line), "--"};
 }
 
 std::vector<StartCommand> start(const StartRequest& request) {
-    const auto slots = slot_hosts(request.environment);
-    const bool use_tmrsh = has_tmrsh(request.environment);
+    const HostIndex slots(slot_hosts(request.environment));
+    // OpenPBS has pbs_tmrsh, which reports a failure. Torque has only pbsdsh, which does not.
+    const bool use_tmrsh = program_if_present("pbs_tmrsh", request.environment).has_value();
     return command_for_each_host(request, [&](const std::string& host, const Argv& remote) {
         return concatenated(use_tmrsh ? Argv{"pbs_tmrsh", host} : pbsdsh(slots, host), remote);
     });
@@ -52,8 +42,12 @@ std::vector<StartCommand> start(const StartRequest& request) {
 
 } // namespace
 
-constexpr Scheduler pbs{
-    "pbs", "PBS", "PBS_JOBID PBS_ENVIRONMENT PBS_NODEFILE", allocation, SecretChannel::shared_file,
-    start};
+constexpr Scheduler pbs{.name = "pbs",
+                        .title = "PBS",
+                        .job_variables = "PBS_JOBID PBS_ENVIRONMENT",
+                        .host_variables = "PBS_NODEFILE",
+                        .read_allocation = read_allocation,
+                        .secret_channel = SecretChannel::shared_file,
+                        .start = start};
 
 } // namespace jobshell

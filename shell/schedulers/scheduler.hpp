@@ -10,31 +10,71 @@
 
 namespace jobshell {
 
+// What the scheduler's own launcher gives each task, besides its node.
+struct TaskShare {
+    uint32_t cpus = 0; // 0 if the job did not ask
+    bool binds_cpus = true;
+    std::string gpu_binding; // as Slurm's --gpu-bind spells it; empty for all of the node's GPUs
+};
+
+// What the scheduler has granted.
+struct Allocation {
+    struct Component {
+        HostList hosts;
+        TaskShare share;
+    };
+
+    Allocation() = default;
+    explicit Allocation(HostList hosts) { components.emplace_back().hosts = std::move(hosts); }
+
+    std::vector<Component> components; // several only in a heterogeneous job
+
+    // The host of each rank, if the scheduler's launcher would not fill the first component.
+    std::vector<std::string> default_layout;
+    // If not 0, that launcher deals ranks round the hosts, so many at a time.
+    uint32_t plane_size = 0;
+};
+
 struct StartRequest {
     const std::vector<std::string>& hosts;
     const RemoteArgv& remote_argv;
     const Environment& environment;
+    const RemoteShell& remote_shell;
 };
 
 struct Scheduler {
     std::string_view name;  // for --launcher
     std::string_view title; // for messages
 
-    // The variables that are all set inside an allocation, as in "A B|OLD_B". ssh has none.
-    std::string_view signs;
-    HostList (*allocation)(const Environment&);
+    // Variables, as in "A B|OLD_B". All of the first are set inside a job, beginning with its id.
+    // The allocation can be read if all of the second are too. ssh has neither.
+    std::string_view job_variables;
+    std::string_view host_variables;
+    Allocation (*read_allocation)(const Environment&) = nullptr;
 
-    SecretChannel secret_channel;
-    std::vector<StartCommand> (*start)(const StartRequest&);
+    SecretChannel secret_channel = SecretChannel::standard_input;
+    std::vector<StartCommand> (*start)(const StartRequest&) = nullptr;
 };
 
-extern const Scheduler flux, slurm, lsf, pbs, grid_engine, ssh;
+extern const Scheduler flux, slurm, lsf, pbs, grid_engine, ssh, local_fork;
 
 // In the order of detection. Flux often runs inside another scheduler's allocation.
-inline constexpr std::array schedulers{&flux, &slurm, &lsf, &pbs, &grid_engine, &ssh};
-constexpr std::string_view launcher_choices = "auto slurm lsf pbs sge flux ssh";
+inline constexpr std::array schedulers{&flux, &slurm, &lsf, &pbs, &grid_engine, &ssh, &local_fork};
+constexpr std::string_view launcher_choices = "auto slurm lsf pbs sge flux ssh fork";
 
 const Scheduler& scheduler_named(std::string_view name);
+
+// The first of `variables`, as Scheduler spells them, that is unset or empty.
+std::optional<std::string> first_missing(std::string_view variables,
+                                         const Environment& environment);
+
+// The scheduler whose job this process is in, if any. A job whose hosts can be read comes first.
+const Scheduler* enclosing_scheduler(const Environment& environment);
+
+std::string job_id(const Scheduler& scheduler, const Environment& environment);
+
+// Whether this is an LSF job under IBM's Cluster System Management, where nodes are reached by ssh.
+bool is_under_csm(const Environment& environment);
 
 // For the starters that reach one host at a time.
 using WrapRemote = std::function<Argv(const std::string& host, const Argv& remote)>;
