@@ -20,6 +20,12 @@ bool Directives::flag(const char* key) const {
 std::optional<int64_t> Directives::number(const char* key) const {
     const pmix_value_t* value = find(key);
     switch (value == nullptr ? PMIX_UNDEF : value->type) {
+    case PMIX_UINT8:
+    case PMIX_PERSIST:
+    case PMIX_DATA_RANGE:
+        return value->data.uint8;
+    case PMIX_UINT16:
+        return value->data.uint16;
     case PMIX_INT:
     case PMIX_INT32:
     case PMIX_STATUS:
@@ -48,16 +54,25 @@ std::optional<Duration> Directives::timeout() const {
     return seconds > 0 ? std::optional<Duration>(std::chrono::seconds(seconds)) : std::nullopt;
 }
 
-std::vector<std::string> Directives::cleanup_paths() const {
-    // A directory is removed whole, so a request to spare part of one is not taken.
-    const bool whole_directories = flag(PMIX_CLEANUP_RECURSIVE) && !flag(PMIX_CLEANUP_EMPTY) &&
-                                   !flag(PMIX_CLEANUP_LEAVE_TOPDIR) && !find(PMIX_CLEANUP_IGNORE);
-    std::vector<std::string> paths = split(text(PMIX_REGISTER_CLEANUP).value_or(""), ',');
-    if (whole_directories)
-        for (const std::string& path : split(text(PMIX_REGISTER_CLEANUP_DIR).value_or(""), ','))
-            paths.push_back(path + "/");
-    std::erase_if(paths, [](const std::string& path) { return path.size() < 3 || path[0] != '/'; });
+std::vector<std::string> Directives::absolute_paths(const char* key) const {
+    std::vector<std::string> paths = split(text(key).value_or(""), ',');
+    std::erase_if(paths, [](const std::string& path) {
+        return !path.starts_with('/') || path.find_first_not_of('/') == std::string::npos;
+    });
     return paths;
+}
+
+std::vector<std::string> Directives::files_to_remove() const {
+    std::vector<std::string> paths = absolute_paths(PMIX_REGISTER_CLEANUP);
+    std::erase_if(paths, [](const std::string& path) { return path.ends_with('/'); });
+    return paths;
+}
+
+std::vector<std::string> Directives::trees_to_remove() const {
+    // A directory is removed whole, so a request to spare part of one is not taken.
+    const bool whole = flag(PMIX_CLEANUP_RECURSIVE) && !flag(PMIX_CLEANUP_EMPTY) &&
+                       !flag(PMIX_CLEANUP_LEAVE_TOPDIR) && !find(PMIX_CLEANUP_IGNORE);
+    return whole ? absolute_paths(PMIX_REGISTER_CLEANUP_DIR) : std::vector<std::string>();
 }
 
 std::optional<RankSet> ranks_named(const pmix_proc_t* procs, size_t count,

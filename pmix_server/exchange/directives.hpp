@@ -21,10 +21,13 @@ public:
     std::optional<std::string> text(const char* key) const;
     std::optional<Duration> timeout() const;
 
-    // The files and directories that a job-control request wants removed when the job ends.
-    std::vector<std::string> cleanup_paths() const;
+    // What a job-control request wants removed when the job ends.
+    std::vector<std::string> files_to_remove() const;
+    std::vector<std::string> trees_to_remove() const;
 
 private:
+    std::vector<std::string> absolute_paths(const char* key) const;
+
     std::span<const pmix_info_t> infos_;
 };
 

@@ -1,77 +1,140 @@
 #include "pmix_server/exchange/fence_relay.hpp"
 
-#include <set>
+#include "support/wire.hpp"
+
+#include <algorithm>
 
 namespace jobshell {
+namespace {
 
-FenceRelay::FenceRelay(const TreeShape& shape, Vertex self, const Layout& layout, Send send,
-                       Release release)
-    : shape_(shape), position_(shape.position_of(self)), layout_(layout), send_(std::move(send)),
-      release_(std::move(release)) {}
+size_t total_size(const std::vector<std::string>& parts) {
+    size_t size = 0;
+    for (const std::string& part : parts)
+        size += part.size();
+    return size;
+}
 
-const FenceRelay::Route& FenceRelay::route_of(const RankSet& group) {
-    const auto [entry, is_new] = routes_.try_emplace(group);
-    Route& route = entry->second;
-    if (!is_new)
-        return route;
-
-    const Vertex self = position_.subtree.top;
-    std::set<Vertex, std::greater<>> members;
-    if (group.size() == layout_.size()) { // every node has a rank, so none need be looked up
-        for (const TreeShape::Subtree& child : position_.children)
-            members.insert(child.top);
-        if (shape_.node_of(self))
-            members.insert(self);
-        route.turns_here = !position_.parent;
-    } else {
-        for (const Rank rank : group.list()) {
-            const Vertex vertex = shape_.vertex_of(layout_.node_of(rank));
-            if (position_.subtree.contains(vertex))
-                members.insert(vertex == self ? self : position_.toward(vertex));
-            else
-                route.turns_here = false;
-        }
+// Frees each part once it is copied, so that the data is never held twice.
+EncodedMessage encode_step(const FenceId& id, std::vector<std::string> parts) {
+    wire::Writer writer;
+    writer.put(PeerMessage(FenceStep{id, {}}));
+    writer.bytes.pop_back(); // the size of the data, which is the last field
+    const size_t size = total_size(parts);
+    writer.put(size);
+    writer.bytes.reserve(writer.bytes.size() + size);
+    for (std::string& part : parts) {
+        writer.bytes += part;
+        std::string().swap(part);
     }
-    route.members.assign(members.begin(), members.end());
-    return route;
+    return std::make_shared<const std::string>(std::move(writer.bytes));
 }
 
-void FenceRelay::receive(Vertex from, FenceStep step) {
-    if (from == position_.parent)
-        release(std::move(step));
-    else
-        arrive(from, std::move(step));
+bool has_any(std::span<const Vertex> vertices, TreeShape::Subtree subtree) {
+    const auto first = std::lower_bound(vertices.begin(), vertices.end(), subtree.top);
+    return first != vertices.end() && subtree.contains(*first);
 }
 
-void FenceRelay::arrive(Vertex from, FenceStep step) {
-    const Route& route = route_of(step.id.group);
-    const auto [entry, is_new] = gatherings_.try_emplace(step.id);
-    Gathering& gathering = entry->second;
-    if (is_new)
-        gathering.awaited = route.members;
-    if (std::erase(gathering.awaited, from) == 0)
+} // namespace
+
+const FenceRelay::Route& FenceRelay::route_of(const Key& key) {
+    ProcSet procs = key.second.participants(key.first);
+    if (const auto known = routes_.find(procs); known != routes_.end())
+        return known->second;
+
+    const TreeShape::Position& position = host_.position();
+    const Shells shells = host_.shells_of(key.first, key.second);
+    Route route;
+    for (const TreeShape::Subtree& child : position.children)
+        if (has_any(shells.live, child))
+            route.children.push_back(child.top);
+    route.takes_part = has_any(shells.live, {position.subtree.top, position.subtree.top + 1});
+    route.turns_here =
+        position.subtree.contains(shells.first) && position.subtree.contains(shells.last);
+    return routes_[std::move(procs)] = std::move(route);
+}
+
+void FenceRelay::enter(JobId job, FenceStep step) {
+    arrive(host_.position().subtree.top, {job, std::move(step.id)}, std::move(step.data));
+}
+
+void FenceRelay::receive(Vertex from, JobId job, FenceStep step) {
+    const Key key(job, std::move(step.id));
+    if (from != host_.position().parent)
+        return arrive(from, key, std::move(step.data));
+    std::vector<std::string> parts;
+    parts.push_back(std::move(step.data));
+    release(key, std::move(parts));
+}
+
+void FenceRelay::arrive(Vertex from, const Key& key, std::string data) {
+    // Once all below a child have died, the round may have passed without it.
+    const Route& route = route_of(key);
+    if (from == host_.position().subtree.top ? !route.takes_part
+                                             : std::ranges::count(route.children, from) == 0)
         return;
-    gathering.data += step.data;
-    if (!gathering.awaited.empty())
-        return;
-
-    step.data = std::move(gathering.data);
-    gatherings_.erase(entry);
-    if (route.turns_here)
-        release(std::move(step));
-    else
-        send_(position_.parent.value(), std::move(step));
+    Gathering& gathering = gatherings_[key];
+    gathering.arrived.push_back(from);
+    if (!data.empty())
+        gathering.parts.push_back(std::move(data));
+    if (gathering.arrived.size() >= route.children.size() + (route.takes_part ? 1 : 0))
+        pass_on_if_complete(key);
 }
 
-void FenceRelay::release(FenceStep step) {
-    const Route& route = route_of(step.id.group);
-    const PeerMessage message = std::move(step);
-    for (const Vertex member : route.members) {
-        if (member == position_.subtree.top)
-            release_(std::get<FenceStep>(message));
-        else
-            send_(member, message);
+void FenceRelay::pass_on_if_complete(const Key& key) {
+    const auto gathering = gatherings_.find(key);
+    if (gathering == gatherings_.end())
+        return;
+    const Route& route = route_of(key);
+    const TreeShape::Position& position = host_.position();
+    const auto has_arrived = [&](Vertex vertex) {
+        return std::ranges::count(gathering->second.arrived, vertex) > 0;
+    };
+    if (!std::ranges::all_of(route.children, has_arrived) ||
+        (route.takes_part && !has_arrived(position.subtree.top)))
+        return;
+
+    std::vector<std::string> parts = std::move(gathering->second.parts);
+    gatherings_.erase(gathering);
+    if (position.parent && !route.turns_here)
+        return host_.multicast({*position.parent}, key.first,
+                               encode_step(key.second, std::move(parts)));
+    if (std::string last = host_.turn(key.first, key.second); !last.empty())
+        parts.push_back(std::move(last));
+    release(key, std::move(parts));
+}
+
+void FenceRelay::release(const Key& key, std::vector<std::string> parts) {
+    const Route& route = route_of(key);
+    const bool takes_part = route.takes_part;
+    if (route.children.empty() && parts.size() <= 1) {
+        if (takes_part)
+            host_.release(key.first, key.second, parts.empty() ? std::string_view() : parts[0]);
+        return;
     }
+    const size_t size = total_size(parts);
+    const EncodedMessage message = encode_step(key.second, std::move(parts));
+    if (!route.children.empty())
+        host_.multicast(route.children, key.first, message);
+    if (takes_part)
+        host_.release(key.first, key.second,
+                      std::string_view(*message).substr(message->size() - size));
+}
+
+void FenceRelay::reroute() {
+    routes_.clear();
+    std::vector<Key> open;
+    open.reserve(gatherings_.size());
+    for (const auto& [key, gathering] : gatherings_)
+        open.push_back(key);
+    for (const Key& key : open)
+        pass_on_if_complete(key);
+}
+
+void FenceRelay::forget(JobId job) {
+    std::erase_if(routes_, [&](const auto& route) { return route.first.contains(job); });
+    std::erase_if(gatherings_, [&](const auto& gathering) {
+        return gathering.first.second.participants(gathering.first.first).contains(job);
+    });
 }
 
 } // namespace jobshell

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pmix_server/exchange/job_info.hpp"
 #include "pmix_server/exchange/messages.hpp"
 #include "support/environment.hpp"
 #include "support/fd.hpp"
@@ -33,14 +34,25 @@ public:
     virtual void tasks_are_ending() {}
     virtual void close() {} // every task of the job has ended
 
-    virtual void release_fence(const FenceStep& step) = 0;
+    // For a front end that gathers ranks itself, and so knows more than the Collectives do.
     virtual bool has_entered(Rank rank, const FenceId& fence) const = 0;
-    virtual std::vector<Wait> waits() = 0;
+    // Likewise. The waits in the Exchange's own services are listed there.
+    virtual std::vector<Wait> waits() { return {}; }
+    // Fails those of them for which Namespace::is_abandoned() now holds.
+    virtual void fail_abandoned_waits() {}
 
-    // Fails the waits for which Exchange::is_abandoned() now holds.
-    virtual void fail_abandoned_waits() = 0;
-
+    // Ends in the Namespace's answer(), answer_for_ended() or hold().
     virtual void serve_fetch(const Fetch& /*request*/) {}
+
+    // These local ranks are among the targets of an event.
+    virtual void notify(const std::vector<Rank>& /*ranks*/, const Notification& /*event*/) {}
+    // Only in a fault-tolerant job: ranks of this job, or of one connected to it, have died.
+    virtual void ranks_died(const JobInfo& /*job*/, const RankSet& /*ranks*/) {}
+    // Another job is being removed from this shell.
+    virtual void job_removed(const JobInfo& /*job*/) {}
+
+    // Only for Namespace::enter_fence() and fetch(Fetch).
+    virtual void release_fence(const FenceStep& /*step*/) {}
     virtual void finish_fetch(const Fetched& /*answer*/) {}
 };
 

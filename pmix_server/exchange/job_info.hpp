@@ -1,14 +1,12 @@
 #pragma once
 
+#include "pmix_server/exchange/procs.hpp"
 #include "pmix_server/exchange/tree_shape.hpp"
 
 #include <map>
 #include <string>
 
 namespace jobshell {
-
-// A job's number on its tree, from 1.
-using JobId = uint32_t;
 
 // What a node's tasks may ask about their job.
 struct JobInfo {

@@ -1,20 +1,32 @@
 #include "pmix_server/exchange/namespace.hpp"
 
-#include "support/overloaded.hpp"
+#include "pmix_server/exchange/exchange.hpp"
 
 #include <algorithm>
 
 namespace jobshell {
+namespace {
 
-Namespace::Namespace(EventLoop& loop, NamespaceHost& host, JobInfo job, const TreeShape& shape,
-                     Vertex self, WaitLimits limits)
-    : loop_(loop), host_(host), job_(std::move(job)), shape_(shape),
-      position_(shape.position_of(self)), everyone_(RankSet::range(0, job_.size())),
-      local_ranks_(job_.layout.ranks_on(job_.node)),
-      relay_(
-          shape, self, job_.layout,
-          [this](Vertex to, const PeerMessage& message) { host_.send(to, message); },
-          [this](const FenceStep& step) { front_end(step.id.front_end).release_fence(step); }),
+RankSet united(const RankSet& first, const RankSet& second) {
+    std::vector<Rank> ranks = first.list();
+    for (const Rank rank : second.list())
+        ranks.push_back(rank);
+    return RankSet(std::move(ranks));
+}
+
+std::string describe(const names::Request& request) {
+    const auto* lookup = std::get_if<names::Lookup>(&request);
+    if (lookup == nullptr || lookup->keys.empty())
+        return "a call of the name service";
+    return "a lookup of '" + printable(join(lookup->keys, "', '")) + "'";
+}
+
+} // namespace
+
+Namespace::Namespace(Exchange& exchange, EventLoop& loop, NamespaceHost& host, JobInfo job,
+                     WaitLimits limits)
+    : exchange_(exchange), loop_(loop), host_(host), job_(std::move(job)),
+      everyone_(RankSet::range(0, job_.size())), local_ranks_(job_.layout.ranks_on(job_.node)),
       stalls_(
           loop, limits, [this] { return waits(); },
           [this](const task_event::Stalled& stall) { host_.report(stall); }) {
@@ -24,10 +36,6 @@ Namespace::Namespace(EventLoop& loop, NamespaceHost& host, JobInfo job, const Tr
 
 void Namespace::offer(FrontEndKind kind, std::unique_ptr<FrontEnd> front_end) {
     front_ends_[kind] = std::move(front_end);
-}
-
-FrontEnd& Namespace::front_end(FrontEndKind kind) const {
-    return *front_ends_.at(kind);
 }
 
 TaskContact Namespace::prepare_task(Rank rank) {
@@ -45,6 +53,11 @@ void Namespace::join(Rank rank, FrontEndKind kind) {
         wait_began();
 }
 
+void Namespace::finalize(Rank rank) {
+    members_.at(rank).presence = Presence::finalized;
+    cancel_calls_of(rank);
+}
+
 void Namespace::drain_task(Rank rank) {
     for (const auto& [kind, offered] : front_ends_)
         offered->drain_task(rank);
@@ -54,8 +67,27 @@ void Namespace::task_ended(Rank rank) {
     members_.at(rank).ended = true;
     for (const auto& [kind, offered] : front_ends_)
         offered->task_ended(rank);
-    for (const auto& [group, fence] : expected_)
+    cancel_calls_of(rank);
+    retry_fetches(rank);
+    for (const auto& [first_round, latest] : expected_) {
+        FenceId fence = first_round;
+        fence.round = latest;
         report_if_deserted(rank, fence);
+    }
+}
+
+void Namespace::cancel_calls_of(Rank rank) {
+    exchange_.fetches().caller_left({job_.id, rank});
+    if (!std::exchange(members_.at(rank).uses_names, false))
+        return;
+    exchange_.receive(exchange_.self(), job_.id,
+                      NameRequest{exchange_.self(), 0, rank, {}, names::Leave{}});
+    std::vector<uint64_t> tickets;
+    for (const auto& [ticket, call] : name_calls_)
+        if (call.rank == rank)
+            tickets.push_back(ticket);
+    for (const uint64_t ticket : tickets)
+        finish({exchange_.self(), ticket, {CallStatus::cancelled, {}}});
 }
 
 void Namespace::tasks_are_ending() {
@@ -69,17 +101,36 @@ void Namespace::close() {
 }
 
 void Namespace::expect(const FenceId& fence) {
-    FenceId& latest = expected_[fence.group];
-    if (fence.round >= latest.round)
-        latest = fence;
+    watch_for_deserters(fence);
+    if (!fence.spans_jobs())
+        return;
+    const Collective collective = Collective::of(job_.id, fence);
+    for (const auto& [id, ranks] : collective.procs)
+        if (Namespace* other = exchange_.find(id); other != nullptr && other != this)
+            other->watch_for_deserters(collective.seen_from(id, fence.round));
+}
+
+void Namespace::watch_for_deserters(const FenceId& fence) {
+    FenceId first_round = fence;
+    first_round.round = std::min<uint64_t>(fence.round, 1);
+    uint64_t& latest = expected_[first_round];
+    latest = std::max(latest, fence.round);
     for (const Rank rank : local_ranks_)
         report_if_deserted(rank, fence);
 }
 
+bool Namespace::has_entered(Rank rank, const FenceId& fence) const {
+    return exchange_.collectives().has_entered({job_.id, rank}, fence);
+}
+
 bool Namespace::is_missing(Rank rank, const FenceId& fence) const {
+    if (job_.fault_tolerant && has_failed(rank))
+        return false;
     if (fence.is_start_up())
         return presence(rank) == Presence::absent;
-    return fence.group.contains(rank) && !front_end(fence.front_end).has_entered(rank, fence);
+    const auto front_end = front_ends_.find(fence.front_end);
+    return fence.group.contains(rank) &&
+           (front_end == front_ends_.end() || !front_end->second->has_entered(rank, fence));
 }
 
 void Namespace::report_if_deserted(Rank rank, const FenceId& fence) {
@@ -91,8 +142,15 @@ std::vector<Wait> Namespace::waits() {
     std::vector<Wait> all;
     for (const auto& [kind, offered] : front_ends_)
         for (Wait& wait : offered->waits())
-            if (!has_ended(wait.rank))
-                all.push_back(std::move(wait));
+            all.push_back(std::move(wait));
+    exchange_.collectives().list_waits(job_.id, all);
+    exchange_.fetches().list_waits(job_.id, all);
+    // Open MPI gives its lookups ten minutes, and the user should hear of them sooner.
+    for (const auto& [ticket, call] : name_calls_)
+        all.push_back({call.rank, call.wait, std::nullopt, false});
+    for (const auto& [ticket, wait] : spawns_)
+        all.push_back(wait);
+    std::erase_if(all, [&](const Wait& wait) { return has_ended(wait.rank); });
     return all.empty() ? start_up_waits() : all;
 }
 
@@ -106,59 +164,166 @@ std::vector<Wait> Namespace::start_up_waits() const {
         std::none_of(members_.begin(), members_.end(), is_absent))
         return {};
     std::vector<Wait> all;
+    const FenceId start_up{*used_.begin(), everyone_, 0};
     for (const auto& [rank, member] : members_)
         if (member.presence == Presence::joined && !member.ended)
-            all.push_back({rank, "start-up", FenceId{*used_.begin(), everyone_, 0}});
+            all.push_back({rank, "start-up", start_up});
     return all;
 }
 
-void Namespace::abandon(const RankSet& ranks) {
-    abandoned_.push_back(ranks);
+void Namespace::abandon(const RankSet& ranks, bool node_is_lost) {
+    const RankSet news = without_failed(ranks);
+    failed_ = united(failed_, ranks);
+    if (node_is_lost) {
+        lost_ = united(lost_, ranks);
+        exchange_.fetches().owners_lost(job_.id, ranks);
+    }
+    if (news.empty())
+        return;
+    announce_deaths(job_, news);
+    for (const JobId peer : peers_)
+        exchange_.find(peer)->announce_deaths(job_, news);
+    exchange_.collectives().ranks_failed();
     for (const auto& [kind, offered] : front_ends_)
         offered->fail_abandoned_waits();
+    for (const Rank rank : local_ranks_)
+        if (news.contains(rank))
+            retry_fetches(rank);
 }
 
-bool Namespace::is_abandoned(const RankSet& group) const {
-    return std::any_of(abandoned_.begin(), abandoned_.end(),
-                       [&](const RankSet& ranks) { return ranks.overlaps(group); });
+void Namespace::announce_deaths(const JobInfo& job, const RankSet& ranks) {
+    if (job_.fault_tolerant)
+        for (const auto& [kind, offered] : front_ends_)
+            offered->ranks_died(job, ranks);
 }
 
-void Namespace::fetch(Fetch request) {
-    request.asker = job_.node;
-    receive(position_.subtree.top, std::move(request));
+RankSet Namespace::without_failed(const RankSet& ranks) const {
+    std::vector<Rank> rest = ranks.list();
+    std::erase_if(rest, [&](Rank rank) { return has_failed(rank); });
+    return RankSet(std::move(rest));
+}
+
+std::vector<Vertex> Namespace::shells_of(const RankSet& ranks) const {
+    if (ranks == everyone_) // every node has a rank, so none need be looked up
+        return job_.vertices;
+    std::set<Vertex> shells;
+    for (const Rank rank : ranks.list())
+        shells.insert(shell_of(rank));
+    return {shells.begin(), shells.end()};
+}
+
+void Namespace::note_peers(const ProcSet& procs) {
+    for (const auto& [job, ranks] : procs)
+        if (job != job_.id)
+            peers_.insert(job);
+}
+
+void Namespace::job_removed(const JobInfo& other) {
+    peers_.erase(other.id);
+    std::erase_if(expected_, [&](const auto& entry) {
+        return entry.first.participants(job_.id).contains(other.id);
+    });
+    for (const auto& [kind, offered] : front_ends_)
+        offered->job_removed(other);
+}
+
+void Namespace::deliver(const Notification& event) {
+    std::vector<Rank> ranks = local_ranks_;
+    std::erase_if(ranks, [&](Rank rank) {
+        return has_ended(rank) || !contains(event.targets, {job_.id, rank});
+    });
+    if (const auto front_end = front_ends_.find(event.front_end);
+        front_end != front_ends_.end() && !ranks.empty())
+        loop_.guard([&] { front_end->second->notify(ranks, event); });
+}
+
+void Namespace::spawn(Rank rank, const SpawnRequest& request, OnSpawned then) {
+    const uint64_t ticket = ++last_ticket_;
+    const bool names_program = !request.apps.empty() && !request.apps[0].argv.empty();
+    spawns_[ticket] = {
+        rank, "a spawn of '" + printable(names_program ? request.apps[0].argv[0] : "") + "'",
+        std::nullopt, false};
+    wait_began();
+    host_.spawn(rank, request, [this, ticket, kept = std::move(then)](const SpawnResult& result) {
+        spawns_.erase(ticket);
+        kept(result);
+    });
+}
+
+void Namespace::ask_names(Rank rank, FrontEndKind kind, names::Request request, OnNames then) {
+    const uint64_t ticket = ++last_ticket_;
+    members_.at(rank).uses_names = true;
+    name_calls_[ticket] = {rank, describe(request), std::move(then)};
+    wait_began();
+    exchange_.receive(exchange_.self(), job_.id,
+                      NameRequest{exchange_.self(), ticket, rank, kind, std::move(request)});
+}
+
+void Namespace::finish(const NameReply& reply) {
+    if (const auto call = name_calls_.extract(reply.ticket))
+        call.mapped().then(reply.answer);
+}
+
+void Namespace::serve(const Fetch& request) {
+    const auto front_end = front_ends_.find(request.front_end);
+    if (front_end == front_ends_.end())
+        return reply(request, CallStatus::unreachable);
+    front_end->second->serve_fetch(request);
+}
+
+void Namespace::cancel(const FetchCancelled& request) {
+    if (const auto held = held_fetches_.find(request.owner); held != held_fetches_.end())
+        std::erase_if(held->second, [&](const Fetch& fetch) {
+            return fetch.asker == request.asker && fetch.ticket == request.ticket;
+        });
+}
+
+void Namespace::retry_fetches(Rank owner) {
+    if (const auto held = held_fetches_.extract(owner))
+        for (const Fetch& request : held.mapped())
+            serve(request);
+}
+
+void Namespace::reply(const Fetch& request, CallStatus status, std::string data) {
+    exchange_.receive(exchange_.self(), job_.id,
+                      Fetched{request.asker, request.ticket, status, std::move(data)});
 }
 
 void Namespace::answer(const Fetch& request, std::optional<std::string> data) {
-    receive(position_.subtree.top,
-            Fetched{request.front_end, request.asker, request.ticket, std::move(data)});
+    if (data)
+        reply(request, CallStatus::done, std::move(*data));
+    else
+        reply(request, CallStatus::not_found);
 }
 
 void Namespace::answer_for_ended(const Fetch& request) {
+    if (has_failed(request.owner))
+        return reply(request, CallStatus::unreachable);
+    if (presence(request.owner) == Presence::finalized || request.timed || !request.waits)
+        return reply(request, CallStatus::not_found);
     // A deserter's askers are woken by the verdict, so that their failure cannot come first.
-    if (presence(request.owner) == Presence::finalized || request.timed)
-        answer(request, std::nullopt);
-    else
-        host_.report(task_event::Deserted{request.owner});
+    hold(request);
+    host_.report(task_event::Deserted{request.owner});
 }
 
-void Namespace::receive(Vertex from, PeerMessage message) {
-    const auto has_reached = [&](NodeId node) {
-        if (node != job_.node)
-            host_.send(position_.toward(shape_.vertex_of(node)), message);
-        return node == job_.node;
+void Namespace::enter_fence(FenceStep step) {
+    Arrival arrival{.job = job_.id, .data = std::move(step.data), .lists_own_waits = true};
+    arrival.then = [this, id = step.id](const CollectiveResult& result) {
+        if (result.status == CallStatus::done)
+            front_ends_.at(id.front_end)->release_fence({id, std::string(result.data)});
     };
-    std::visit(Overloaded{
-                   [&](FenceStep& step) { relay_.receive(from, std::move(step)); },
-                   [&](const Fetch& request) {
-                       if (has_reached(job_.layout.node_of(request.owner)))
-                           front_end(request.front_end).serve_fetch(request);
-                   },
-                   [&](const Fetched& reply) {
-                       if (has_reached(reply.asker))
-                           front_end(reply.front_end).finish_fetch(reply);
-                   },
-               },
-               message);
+    exchange_.collectives().enter(Collective::of(job_.id, step.id), std::move(arrival));
+}
+
+void Namespace::fetch(Fetch request) {
+    FetchCall call{.job = job_.id, .owner_job = job_.id, .request = request};
+    call.then = [this, request](CallStatus status, std::string data) {
+        Fetched answer{0, request.ticket, status, {}};
+        if (status == CallStatus::done)
+            answer.data = std::move(data);
+        front_ends_.at(request.front_end)->finish_fetch(answer);
+    };
+    exchange_.fetches().fetch(std::move(call));
 }
 
 } // namespace jobshell

@@ -1,7 +1,5 @@
 #pragma once
 
-#include "pmix_server/exchange/fence_relay.hpp"
-#include "pmix_server/exchange/job_info.hpp"
 #include "pmix_server/exchange/spawn.hpp"
 #include "pmix_server/exchange/stall_watch.hpp"
 
@@ -9,18 +7,26 @@
 
 namespace jobshell {
 
+class Exchange;
+
 // What a Namespace needs from the shell around it.
 class NamespaceHost {
 public:
-    virtual void send(Vertex neighbour, const PeerMessage& message) = 0;
+    virtual void send(Vertex /*neighbour*/, const PeerMessage& /*message*/) {} // never called
     virtual void report(const TaskEvent& event) = 0;
+    // A file. If it is a directory, it stays.
     virtual void remove_at_end(const std::string& path) = 0;
+    // A directory, with all that is in it.
+    virtual void remove_tree_at_end(const std::string& path) { remove_at_end(path + "/"); }
 
     // It spares each rank the discovery, but is slow, so ask only once an MPI has shown itself.
     virtual std::string topology_xml() = 0;
 
     // The rank's client has gone without Finalize, and other ranks are about to fail of that.
     virtual void client_lost(Rank /*rank*/) {}
+
+    // The running task and its descendants.
+    virtual std::vector<pid_t> processes_of(Rank /*rank*/) { return {}; }
 
     // Has the root start a job for this rank. `then` is called once, from the loop, when its tasks
     // have started or cannot, unless this job is removed first.
@@ -32,15 +38,16 @@ protected:
     ~NamespaceHost() = default;
 };
 
-// Where one shell's tasks meet each other and those of other nodes, whatever protocol they speak.
-// It knows who has joined, finished or ended, and who waits for whom.
+// One job on one shell, whatever protocol its tasks speak. It knows who has joined, finished, ended
+// or failed, and who waits for what.
 class Namespace {
 public:
     enum class Presence : uint8_t { absent, joined, finalized };
+    using OnNames = std::function<void(const names::Answer&)>;
 
-    // On a root that runs no tasks, `job.node` is no node's id and no front end is offered.
-    Namespace(EventLoop& loop, NamespaceHost& host, JobInfo job, const TreeShape& shape,
-              Vertex self, WaitLimits limits);
+    // Where the job has no tasks, `job.node` is no node's id and no front end is offered.
+    Namespace(Exchange& exchange, EventLoop& loop, NamespaceHost& host, JobInfo job,
+              WaitLimits limits);
 
     // For the shell.
     void offer(FrontEndKind kind, std::unique_ptr<FrontEnd> front_end);
@@ -49,15 +56,17 @@ public:
     void task_ended(Rank rank);
     void tasks_are_ending();
     void close();
-    void receive(Vertex from, PeerMessage message);
     // Someone is stuck in this fence, so a participant that ends without entering has deserted.
     void expect(const FenceId& fence);
     bool is_missing(Rank rank, const FenceId& fence) const;
     std::vector<Wait> waits();
-    // Waits that need one of these ranks fail, now and from now on.
-    void abandon(const RankSet& ranks);
+    // These ranks have failed, and the job goes on. Call it on every shell that has the job. Waits
+    // that need them fail, now and from now on; in a fault-tolerant job the survivors are told, and
+    // collectives pass without them. What they committed stays readable unless the node is lost.
+    void abandon(const RankSet& ranks, bool node_is_lost = false);
 
     // For front ends.
+    Exchange& exchange() { return exchange_; }
     EventLoop& loop() { return loop_; }
     NamespaceHost& host() { return host_; }
     const JobInfo& job() const { return job_; }
@@ -65,38 +74,80 @@ public:
     const std::vector<Rank>& local_ranks() const { return local_ranks_; }
     Presence presence(Rank rank) const { return members_.at(rank).presence; }
     bool has_ended(Rank rank) const { return members_.at(rank).ended; }
-    bool is_abandoned(const RankSet& group) const;
+    bool has_failed(Rank rank) const { return failed_.contains(rank); }
+    bool is_abandoned(const RankSet& group) const { return failed_.overlaps(group); }
+    // The jobs that ranks of this node have connected to, or made a group with.
+    const std::set<JobId>& peers() const { return peers_; }
     void join(Rank rank, FrontEndKind kind);
-    void finalize(Rank rank) { members_.at(rank).presence = Presence::finalized; }
-    void enter_fence(FenceStep step) { relay_.enter(std::move(step)); }
-    void fetch(Fetch request);
-    void answer(const Fetch& request, std::optional<std::string> data);
-    // Gives up on a fetch whose owner has ended without the value.
-    void answer_for_ended(const Fetch& request);
+    void finalize(Rank rank);
     void wait_began(Duration age = {}) { stalls_.wake(age); }
+    // As far as the Exchange's collectives know.
+    bool has_entered(Rank rank, const FenceId& fence) const;
+
+    // These call back once, perhaps before they return, unless this job is removed first.
+    void spawn(Rank rank, const SpawnRequest& request, OnSpawned then);
+    void ask_names(Rank rank, FrontEndKind kind, names::Request request, OnNames then);
+
+    // The ends of FrontEnd::serve_fetch().
+    void answer(const Fetch& request, std::optional<std::string> data);
+    // The owner has ended or failed without the value.
+    void answer_for_ended(const Fetch& request);
+    // The value may still come. The fetch is served again when its owner ends or fails, and at
+    // retry_fetches(), unless the asker has given up by then.
+    void hold(const Fetch& request) { held_fetches_[request.owner].push_back(request); }
+    void retry_fetches(Rank owner);
+
+    // The earlier forms of Collectives::enter() and Fetches::fetch().
+    void enter_fence(FenceStep step);
+    void fetch(Fetch request);
+
+    // For the Exchange.
+    Vertex shell_of(Rank rank) const { return job_.vertices.at(job_.layout.node_of(rank)); }
+    std::vector<Vertex> shells_of(const RankSet& ranks) const;
+    RankSet without_failed(const RankSet& ranks) const;
+    bool is_lost(Rank rank) const { return lost_.contains(rank); }
+    void serve(const Fetch& request);
+    void cancel(const FetchCancelled& request);
+    void finish(const NameReply& reply);
+    void deliver(const Notification& event);
+    void note_peers(const ProcSet& procs);
+    void job_removed(const JobInfo& other);
 
 private:
     struct Member {
         Presence presence = Presence::absent;
         bool ended = false;
+        bool uses_names = false;
+    };
+    struct NameCall {
+        Rank rank = 0;
+        std::string wait;
+        OnNames then;
     };
 
-    FrontEnd& front_end(FrontEndKind kind) const;
-    std::vector<Wait> start_up_waits() const;
+    void reply(const Fetch& request, CallStatus status, std::string data = {});
+    void cancel_calls_of(Rank rank);
+    void announce_deaths(const JobInfo& job, const RankSet& ranks);
+    void watch_for_deserters(const FenceId& fence);
     void report_if_deserted(Rank rank, const FenceId& fence);
+    std::vector<Wait> start_up_waits() const;
 
+    Exchange& exchange_;
     EventLoop& loop_;
     NamespaceHost& host_;
     JobInfo job_;
-    TreeShape shape_;
-    TreeShape::Position position_;
     RankSet everyone_;
     std::vector<Rank> local_ranks_;
     std::map<Rank, Member> members_;
     std::set<FrontEndKind> used_;
-    std::map<RankSet, FenceId> expected_; // the latest for each group
-    std::vector<RankSet> abandoned_;
-    FenceRelay relay_;
+    std::map<FenceId, uint64_t> expected_; // the latest round of each collective, by its first
+    RankSet failed_;
+    RankSet lost_;
+    std::set<JobId> peers_;
+    std::map<Rank, std::vector<Fetch>> held_fetches_; // by owner
+    std::map<uint64_t, NameCall> name_calls_;         // by ticket
+    std::map<uint64_t, Wait> spawns_;
+    uint64_t last_ticket_ = 0;
     StallWatch stalls_;
     std::map<FrontEndKind, std::unique_ptr<FrontEnd>> front_ends_;
 };

@@ -51,7 +51,10 @@ void StallWatch::report_due(const Wait& wait, Seen& seen) {
         const unsigned bit = 1U << static_cast<unsigned>(stage);
         if (limit && Clock::now() - seen.since >= *limit && (seen.reported_stages & bit) == 0) {
             seen.reported_stages |= bit;
-            report_({stage, wait.rank, wait.what, wait.fence});
+            // The root finds who is missing from a fence only within one job.
+            const bool names_fence =
+                stage == Stage::noticed || (wait.fence && !wait.fence->spans_jobs());
+            report_({stage, wait.rank, wait.what, names_fence ? wait.fence : std::nullopt});
         }
     }
 }

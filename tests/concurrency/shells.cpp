@@ -12,8 +12,10 @@ JobInfo job_on(NodeId node, uint32_t nodes, uint32_t ranks) {
     // No directory can be made under this one, so attaching leaves nothing on disk.
     JobInfo job{.job_id = "1", .name_space = "test-job", .node = node, .tmp_dir = "/dev/null"};
     job.apps.push_back({0, ranks, "app", "/"});
-    for (NodeId host = 0; host < nodes; ++host)
+    for (NodeId host = 0; host < nodes; ++host) {
         job.hosts.push_back("host" + std::to_string(host));
+        job.vertices.push_back(host);
+    }
     std::vector<NodeId> node_of_each_rank(ranks);
     for (Rank rank = 0; rank < ranks; ++rank)
         node_of_each_rank[rank] = rank % nodes;
@@ -25,25 +27,29 @@ JobInfo job_on(NodeId node, uint32_t nodes, uint32_t ranks) {
 
 } // namespace
 
-class Shells::Host final : public NamespaceHost {
+class Shells::Host final : public NamespaceHost, public ExchangeHost {
 public:
     Host(Shells& shells, const JobInfo& job)
-        : nspace(shells.loop_, *this, job, TreeShape(job.hosts.size(), 0, 2), job.node, {}),
-          shells_(shells) {
+        : shape(job.hosts.size(), 0, 2), exchange(shells.loop_, *this, shape, job.node),
+          nspace(exchange.add_job(shells.loop_, *this, job, {})), shells_(shells) {
         nspace.offer(FrontEndKind::native, native::make_front_end(nspace));
     }
 
-    void send(Vertex neighbour, const PeerMessage& message) override {
-        shells_.mailbox_.post([this, neighbour, bytes = wire::encode(message)] {
-            shells_.hosts_.at(neighbour)->nspace.receive(nspace.job().node,
-                                                         wire::decode<PeerMessage>(bytes));
+    void send(Vertex neighbour, JobId job, const PeerMessage& message) override {
+        shells_.mailbox_.post([this, neighbour, job, bytes = wire::encode(message)] {
+            shells_.hosts_.at(neighbour)->exchange.receive(exchange.self(), job,
+                                                           wire::decode<PeerMessage>(bytes));
         });
     }
+    using NamespaceHost::send;
+    void introduce(JobId /*first*/, JobId /*second*/, Callback then) override { then(); }
     void report(const TaskEvent& event) override { shells_.events_.push_back(event); }
     void remove_at_end(const std::string& /*path*/) override {}
     std::string topology_xml() override { return "<topology/>"; }
 
-    Namespace nspace;
+    TreeShape shape;
+    Exchange exchange;
+    Namespace& nspace;
 
 private:
     Shells& shells_;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "mailbox.hpp"
-#include "pmix_server/exchange/namespace.hpp"
+#include "pmix_server/exchange/exchange.hpp"
 #include "pmix_server/native/client/attachment.hpp"
 
 #include <thread>

@@ -6,27 +6,44 @@
 
 namespace jobshell::test {
 
+FenceRelay::Shells Network::Shell::shells_of(JobId /*job*/, const FenceId& id) {
+    std::vector<Vertex>& shells = network_.shells_of_groups_[id.group];
+    if (shells.empty()) {
+        std::set<Vertex> distinct;
+        for (const Rank rank : id.group.list())
+            distinct.insert(network_.shape_.vertex_of(network_.layout_.node_of(rank)));
+        shells.assign(distinct.begin(), distinct.end());
+    }
+    return {shells, shells.front(), shells.back()};
+}
+
+void Network::Shell::multicast(const std::vector<Vertex>& neighbours, JobId /*job*/,
+                               const EncodedMessage& message) {
+    for (const Vertex neighbour : neighbours)
+        network_.post(position_.subtree.top, neighbour, message);
+}
+
+void Network::Shell::release(JobId /*job*/, const FenceId& id, std::string_view data) {
+    network_.on_release_(network_.shape_.node_of(position_.subtree.top).value(),
+                         {id, std::string(data)});
+}
+
 Network::Network(const TreeShape& shape, const Layout& layout, unsigned seed, OnRelease on_release)
-    : shape_(shape), random_(seed), on_release_(std::move(on_release)), links_(shape.size()),
-      hops_(shape.size()) {
+    : shape_(shape), layout_(layout), random_(seed), on_release_(std::move(on_release)),
+      links_(shape.size()), hops_(shape.size()) {
     for (Vertex self = 0; self < shape.size(); ++self)
-        relays_.emplace_back(
-            shape, self, layout,
-            [this, self](Vertex to, const PeerMessage& message) { post(self, to, message); },
-            [this, self](const FenceStep& step) {
-                on_release_(shape_.node_of(self).value(), step);
-            });
+        shells_.emplace_back(*this, self);
 }
 
 void Network::enter(NodeId node, const FenceStep& step) {
-    post(shape_.vertex_of(node), shape_.vertex_of(node), step);
+    post(shape_.vertex_of(node), shape_.vertex_of(node),
+         std::make_shared<const std::string>(wire::encode(PeerMessage(step))));
 }
 
-void Network::post(Vertex from, Vertex to, const PeerMessage& message) {
-    // A release is the same on every link, and a copy for each would fill the memory.
-    std::string bytes = wire::encode(message);
-    if (!last_bytes_ || *last_bytes_ != bytes)
-        last_bytes_ = std::make_shared<const std::string>(std::move(bytes));
+void Network::post(Vertex from, Vertex to, const EncodedMessage& message) {
+    // A release is the same on every link, and a copy for each shell would fill the memory.
+    if (!last_bytes_ || *last_bytes_ != *message)
+        last_bytes_ = message;
     if (from != to) {
         ++traffic_.messages;
         traffic_.bytes += last_bytes_->size();
@@ -49,9 +66,9 @@ Network::Traffic Network::run() {
         traffic_.hops = std::max(traffic_.hops, delivery.hops);
         auto step = std::get<FenceStep>(wire::decode<PeerMessage>(*delivery.bytes));
         if (delivery.from == delivery.to)
-            relays_[delivery.to].enter(std::move(step));
+            shells_[delivery.to].relay.enter(1, std::move(step));
         else
-            relays_[delivery.to].receive(delivery.from, std::move(step));
+            shells_[delivery.to].relay.receive(delivery.from, 1, std::move(step));
     }
     std::fill(hops_.begin(), hops_.end(), 0);
     return std::exchange(traffic_, {});

@@ -41,13 +41,33 @@ private:
         uint32_t hops;
     };
 
+    class Shell final : public FenceRelay::Host {
+    public:
+        Shell(Network& network, Vertex self)
+            : network_(network), position_(network.shape_.position_of(self)) {}
+
+        const TreeShape::Position& position() override { return position_; }
+        FenceRelay::Shells shells_of(JobId job, const FenceId& id) override;
+        void multicast(const std::vector<Vertex>& neighbours, JobId job,
+                       const EncodedMessage& message) override;
+        void release(JobId job, const FenceId& id, std::string_view data) override;
+
+        FenceRelay relay{*this};
+
+    private:
+        Network& network_;
+        TreeShape::Position position_;
+    };
+
     Vertex parent_of(Vertex child) const { return shape_.position_of(child).parent.value(); }
-    void post(Vertex from, Vertex to, const PeerMessage& message);
+    void post(Vertex from, Vertex to, const EncodedMessage& message);
 
     TreeShape shape_;
+    const Layout& layout_;
     std::mt19937 random_;
     OnRelease on_release_;
-    std::deque<FenceRelay> relays_;
+    std::deque<Shell> shells_;
+    std::map<RankSet, std::vector<Vertex>> shells_of_groups_;
     std::vector<std::set<Vertex>> links_;
     std::vector<uint32_t> hops_; // of the longest chain that has reached each shell
     std::set<std::pair<Vertex, Vertex>> lost_;

@@ -35,9 +35,9 @@ void call_back(Attachment& self, pmix_op_cbfunc_t callback, pmix_status_t status
 }
 
 pmix_status_t register_cleanup(Attachment& self, const Directives& directives) {
-    std::vector<std::string> paths = directives.cleanup_paths();
-    require(!paths.empty(), PMIX_ERR_NOT_SUPPORTED);
-    return self.channel.ask(request::RemoveAtEnd{std::move(paths)});
+    request::RemoveAtEnd removal{directives.files_to_remove(), directives.trees_to_remove()};
+    require(!removal.files.empty() || !removal.trees.empty(), PMIX_ERR_NOT_SUPPORTED);
+    return self.channel.ask(std::move(removal));
 }
 
 } // namespace

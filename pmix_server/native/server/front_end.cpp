@@ -182,8 +182,10 @@ private:
     }
 
     void serve(const Caller& caller, const request::RemoveAtEnd& removal) {
-        for (const std::string& path : removal.paths)
+        for (const std::string& path : removal.files)
             nspace_.host().remove_at_end(path);
+        for (const std::string& path : removal.trees)
+            nspace_.host().remove_tree_at_end(path);
         caller.reply(PMIX_SUCCESS);
     }
 

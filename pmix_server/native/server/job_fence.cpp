@@ -16,8 +16,11 @@ void JobFence::pass_on_arrival() {
         return;
     const RankSet& everyone = nspace_.everyone();
     ++passed_on_;
-    nspace_.enter_fence({{FrontEndKind::native, everyone, passed_on_},
-                         barrier_.collects(passed_on_) ? values_.collect(everyone) : ""});
+    FenceStep step;
+    step.id = {FrontEndKind::native, everyone, passed_on_};
+    if (barrier_.collects(passed_on_))
+        step.data = values_.collect(everyone);
+    nspace_.enter_fence(std::move(step));
 }
 
 void JobFence::release() {

@@ -125,7 +125,7 @@ void Values::serve_fetch(const Fetch& request) {
     const uint64_t log = slot_of(request.owner).last_record.load();
     if (store_.log_has(request.owner, log, request.key)) {
         wire::Writer writer;
-        if (request.asker != nspace_.job().node)
+        if (request.asker != nspace_.exchange().self())
             export_log(request.owner, request.known, writer);
         nspace_.answer(request, std::move(writer.bytes));
     } else if (nspace_.has_ended(request.owner)) {

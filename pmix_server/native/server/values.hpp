@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pmix_server/exchange/namespace.hpp"
+#include "pmix_server/exchange/exchange.hpp"
 #include "pmix_server/native/server/caller.hpp"
 #include "pmix_server/native/shared/store.hpp"
 

@@ -1,7 +1,10 @@
 #include "pmix_server/native/shared/memory.hpp"
 
+#include "support/libc.hpp"
+
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -30,6 +33,14 @@ uint64_t heap_offset(uint32_t local_size, uint32_t job_size) {
     return round_up(directory_offset(local_size) + (job_size + 1) * sizeof(uint64_t), page_size());
 }
 
+// The memory is a file, and the kernel kills a process that grows one past its limit.
+void check_file_size_limit(uint64_t size) {
+    rlimit limit{};
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
+        throw Error("PMIx needs " + std::to_string(size) +
+                    " bytes of shared memory, more than the limit on a file's size (ulimit -f)");
+}
+
 } // namespace
 
 void SharedMemory::Unmap::operator()(char* start) const {
@@ -39,10 +50,11 @@ void SharedMemory::Unmap::operator()(char* start) const {
 SharedMemory SharedMemory::create(uint32_t local_size, uint32_t job_size) {
     constexpr const char* failure = "cannot make shared memory";
     const uint64_t size = heap_offset(local_size, job_size);
-    Fd file(checked(memfd_create("jobshell", MFD_CLOEXEC | MFD_ALLOW_SEALING), failure));
+    Fd file(checked(libc::memory_file("jobshell"), failure));
+    check_file_size_limit(size);
     checked(ftruncate(file.get(), static_cast<off_t>(size)), failure);
     // Shrinking would let a task give the shell SIGBUS.
-    checked(fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL), failure);
+    checked(libc::forbid_shrinking(file.get()), failure);
     SharedMemory memory(std::move(file), local_size, job_size);
     memory.control().heap_end = size;
     memory.control().magic = magic;
@@ -87,9 +99,12 @@ uint64_t SharedMemory::allocate(uint64_t size) {
         const uint64_t start = control_->heap_end.fetch_add(length, std::memory_order_relaxed);
         if (start > max_size || length > max_size - start)
             throw Error("a node's PMIx values passed the limit of 64 GiB");
+        check_file_size_limit(start + length);
         // Unlike a page fault, this reports a lack of memory as an error.
-        if (const int error =
-                posix_fallocate(fd(), static_cast<off_t>(start), static_cast<off_t>(length)))
+        int error = EINTR;
+        while (error == EINTR)
+            error = posix_fallocate(fd(), static_cast<off_t>(start), static_cast<off_t>(length));
+        if (error != 0)
             throw system_error("cannot grow shared memory", error);
         // Touched pages are mapped many to a fault in the readers.
         std::memset(at(start, length), 0, std::min(length, largest_spare_region));

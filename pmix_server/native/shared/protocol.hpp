@@ -70,8 +70,9 @@ struct Abort {
 };
 
 struct RemoveAtEnd {
-    std::vector<std::string> paths;
-    static auto fields(auto& self) { return std::tie(self.paths); }
+    std::vector<std::string> files;
+    std::vector<std::string> trees;
+    static auto fields(auto& self) { return std::tie(self.files, self.trees); }
 };
 
 struct Refused {
