@@ -44,7 +44,7 @@ int spawn(pid_t& pid, const Command& command, const Fd& out, const Fd& err, cons
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &mask);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
 
     const int error = posix_spawnp(&pid, command.words.at(0).c_str(), &files, &attributes,
                                    c_strings(command.words).data(),

@@ -40,6 +40,8 @@ private:
     void preload_for_trampoline(Setup& setup);
     const Personality& built_in_for(const std::string& base) const;
     void add_site_table(std::string_view name, Setup& setup) const;
+    std::string add_wrapped_tables(Setup& setup) const;
+    void check_ulfm() const;
     std::string what_libraries_show() const;
 
     const Config& config_;
@@ -106,6 +108,32 @@ std::optional<std::string> AppChooser::detect_site_personality(std::string& name
 void AppChooser::add_site_table(std::string_view name, Setup& setup) const {
     if (const SitePersonality* table = find_site_personality(config_, name))
         setup.add(*table);
+}
+
+// Returns what was left out, for -v.
+std::string AppChooser::add_wrapped_tables(Setup& setup) const {
+    std::string notes;
+    for (const Personality* mpi : wrapped_personalities) {
+        const SitePersonality* table = find_site_personality(config_, mpi->name);
+        if (table == nullptr)
+            continue;
+        SitePersonality part = *table;
+        const std::vector<std::string> left_out = keep_own_variables(*mpi, part);
+        setup.add(part);
+        if (!left_out.empty())
+            notes += fmt::format("; left out of [personality.{0}] without -o mpi={0}: {1}",
+                                 mpi->name, join(left_out, ", "));
+    }
+    return notes;
+}
+
+void AppChooser::check_ulfm() const {
+    if (!job_.fault_tolerant || found_.library == nullptr || found_.library->path.empty())
+        return;
+    if (found_.personality->protocol != Protocol::pmix ||
+        !defines_symbol(found_.library->path, "MPIX_Comm_revoke"))
+        throw Error("--with-ft ulfm needs an Open MPI 5 that was built with ULFM, but " +
+                    what_libraries_show() + "; --keep-going alone only keeps the job alive");
 }
 
 std::string AppChooser::what_libraries_show() const {
@@ -191,16 +219,18 @@ Needs AppChooser::choose(AppChoice& choice, std::vector<std::string>& warnings) 
 
     const Personality& built_in = built_in_for(base);
     setup.origin = std::string("personality ") + built_in.name;
-    built_in.apply({config_.options, job_, environment_, found_.library}, setup);
+    built_in.apply({config_.options, job_, app_, environment_, found_.library}, setup);
     add_site_table(built_in.name, setup);
+    const std::string left_out = &built_in == &generic_personality ? add_wrapped_tables(setup) : "";
     setup = with_site_tables(setup);
     relocate_open_mpi(app_.prefix, found_.personality, setup);
     look(setup);
     preload_for_trampoline(setup);
     check_prefix(app_.prefix, program_, found_.library);
+    check_ulfm();
 
     choice.personality = name_ != "auto" ? name_ : trampoline_ ? "mpitrampoline" : built_in.name;
-    choice.why = why.value_or(what_libraries_show());
+    choice.why = why.value_or(what_libraries_show()) + left_out;
     choice.program = program_;
     if (found_.library != nullptr && !found_.library->path.empty()) {
         choice.mpi_library = found_.library->path;
@@ -208,6 +238,7 @@ Needs AppChooser::choose(AppChoice& choice, std::vector<std::string>& warnings) 
     }
     choice.edits = all_edits(setup);
     choice.limits = setup.limits;
+    choice.reads_topology_file = setup.reads_topology_file && &built_in == found_.personality;
     for (const std::string& warning : setup.warnings)
         if (std::ranges::count(warnings, warning) == 0)
             warnings.push_back(warning);
@@ -224,6 +255,7 @@ Choice choose(const Config& config, const JobFacts& job) {
     for (const AppFacts& app : job.apps)
         needs.push_back(
             AppChooser(config, job, app).choose(choice.apps.emplace_back(), choice.warnings));
+    choice.offers_topology_file = std::ranges::all_of(choice.apps, &AppChoice::reads_topology_file);
     choose_front_ends(config.options, job, needs, choice);
     return choice;
 }

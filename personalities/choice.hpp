@@ -23,6 +23,8 @@ struct JobFacts {
     std::vector<std::string> refused_calls; // native::refused_calls()
     std::string native_client;              // its path
     std::string job_id;
+    uint32_t universe_size = 0;  // 0 for the job's size
+    bool fault_tolerant = false; // --with-ft ulfm
 };
 
 struct AppChoice {
@@ -33,12 +35,14 @@ struct AppChoice {
     std::string library_rule; // what found it: "DT_RPATH", "LD_LIBRARY_PATH", "ld.so.cache", ...
     std::vector<Edit> edits;  // complete and in order: for App::edits
     std::vector<Limit> limits;
+    bool reads_topology_file = false;
 };
 
 struct Choice {
     std::vector<AppChoice> apps;
     FrontEnds front_ends;
     std::string why;
+    bool offers_topology_file = false; // over PMI; only if every app's MPI is known to read it
     std::vector<std::string> warnings; // one line each, without the "jobshell: " prefix
 };
 

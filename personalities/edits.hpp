@@ -27,10 +27,11 @@ struct Edit {
     std::string origin;     // who asked for it, as --dry-run shows it
     bool templated = false; // {{rank}} and its kin in `value` are filled in for each task
     bool built_in = false; // so are the built-in facts; the edit is skipped if that leaves it empty
+    bool copied = false;   // `value` is the native client, which with_client_copied() moves
 
     static auto fields(auto& self) {
         return std::tie(self.action, self.name, self.value, self.origin, self.templated,
-                        self.built_in);
+                        self.built_in, self.copied);
     }
 };
 

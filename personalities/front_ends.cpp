@@ -1,7 +1,9 @@
 #include "personalities/front_ends.hpp"
 
+#include "personalities/client_copy.hpp"
 #include "support/error.hpp"
 
+#include <elf.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -55,7 +57,6 @@ void find_own_pmix(Needs& needs, const Personality& applied, const Library* mpi,
     }
     if (pmix == nullptr || pmix->path.empty())
         return;
-    needs.own_pmix = pmix->path;
 
     // Versions 2 to 6 share a soname, but values grew in 3, which also brought PMIx_IOF_pull.
     const std::vector<Symbol> marks = dynamic_symbols(pmix->path, {"PMIx_Init", "PMIx_IOF_pull"});
@@ -64,18 +65,17 @@ void find_own_pmix(Needs& needs, const Personality& applied, const Library* mpi,
 }
 
 void examine_program(Needs& needs, const JobFacts& job, const LinkMap& links) {
-    bool has_asan = links.find("libasan.so*") != nullptr;
-    for (const Symbol& symbol : dynamic_symbols(links.program().path, {"PMIx_", "__asan_init"})) {
-        has_asan |= symbol.name.starts_with("__asan_init");
+    for (const Symbol& symbol : dynamic_symbols(links.program().path, {"PMIx_"}))
         if (!symbol.defined && std::ranges::count(job.refused_calls, symbol.name) > 0)
             needs.against_native = "calls " + symbol.name + ", which the native client refuses";
-    }
-    if (has_asan) {
-        needs.may_have_asan = true;
-        needs.against_native = "is built with AddressSanitizer";
-    }
+    // Alone, it may as well be a wrapper: whatever all tasks start, they start the same.
+    const ElfFile& elf = links.program().elf;
+    if (job.apps.size() > 1 && elf.architecture.first != ELFCLASSNONE && elf.interpreter.empty())
+        needs.against_native = "is static, so it could not meet apps that use the native client";
     if (links.is_setuid())
         rule_out_native(needs, "is setuid, so it ignores a preload");
+    if (!needs.takes_preload)
+        rule_out_native(needs, "is a 32-bit program");
 }
 
 const Needs* first_with(const std::vector<Needs>& needs, bool Needs::*property) {
@@ -99,7 +99,7 @@ void refuse_singletons(const Options& options, const JobFacts& job, const std::v
 
 // Why the job should not use the native client; empty if it may.
 std::string obstacle_to_native(const JobFacts& job, const std::vector<Needs>& all, bool forced) {
-    if (job.native_client.find_first_of(" :") != std::string::npos)
+    if (!can_be_preloaded(job.native_client))
         return "the native client cannot be preloaded, as its path has a space or a colon: " +
                job.native_client;
     for (const Needs& needs : all)
@@ -141,13 +141,23 @@ std::string choose_pmi(const Options& options, const std::vector<Needs>& all,
     return front_ends.pmi ? user->program + " " + user->reason : "";
 }
 
-void add_native_client(const JobFacts& job, const Needs& needs, AppChoice& app) {
+bool gets_preload(const Options& options, const FrontEnds& front_ends, const Needs& needs) {
+    if (front_ends.native && (needs.pmix || !needs.certain || options.pmix == PmixChoice::native))
+        return true;
+    // It also leads an MPI to PMI_PORT. But -o pmix=openpmix is the way to be rid of it.
+    return front_ends.pmi && needs.may_lose_pmi_fd &&
+           !(needs.pmix && options.pmix == PmixChoice::openpmix);
+}
+
+void add_preload(const JobFacts& job, const Needs& needs, AppChoice& app) {
     Setup setup{.origin = "native PMIx client"};
-    if (!needs.own_pmix.empty())
-        setup.set("JOBSHELL_PMIX_LIBRARY", needs.own_pmix);
-    if (needs.may_have_asan) // GCC's runtime exits unless it is the first library
-        setup.prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+    // For a program whose own __asan_default_options hides the preload's.
+    setup.prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
     setup.prepend("LD_PRELOAD", job.native_client);
+    if (!needs.certain) { // it may be a container runtime
+        setup.edits.back().copied = true;
+        setup.edits.back().origin += ", from a copy in the job's directory";
+    }
     app.edits.insert(app.edits.end(), setup.edits.begin(), setup.edits.end());
 }
 
@@ -159,7 +169,7 @@ Needs needs_of(const JobFacts& job, const AppFacts& app, const Personality& appl
     const bool links_pmix = links.find(libpmix) != nullptr;
     const Personality& mpi = found.personality != nullptr ? *found.personality : applied;
     needs.certain = found.personality != nullptr || links_pmix;
-    needs.may_have_asan = !needs.certain;
+    needs.takes_preload = links.program().elf.architecture.first != ELFCLASS32;
     needs.pmix = links_pmix || mpi.protocol == Protocol::pmix;
     needs.pmi = mpi.protocol == Protocol::pmi;
 
@@ -169,14 +179,12 @@ Needs needs_of(const JobFacts& job, const AppFacts& app, const Personality& appl
         needs.reason = std::string("links ") + libpmix;
     } else if (mpi.protocol != Protocol::unknown) {
         needs.reason = std::string("is to be run as ") + mpi.title;
-        if (needs.pmix && &mpi != &spectrum_personality)
-            needs.against_native = "does not show which PMIx client it brings";
     } else {
         needs.reason = "shows no MPI or PMIx library";
         needs.pmi = true;
-        needs.pmix = &applied != &no_personality; // starting OpenPMIx takes milliseconds
-        needs.against_native = needs.pmix ? needs.reason : "";
+        needs.pmix = &applied != &no_personality;
     }
+    needs.may_lose_pmi_fd = needs.pmi && !needs.certain && &applied != &no_personality;
     if (needs.pmix) {
         examine_program(needs, job, links);
         find_own_pmix(needs, applied, found.library, links);
@@ -193,9 +201,9 @@ void choose_front_ends(const Options& options, const JobFacts& job, const std::v
     reasons.erase(std::unique(reasons.begin(), reasons.end()), reasons.end());
     choice.why = join(reasons, "; ");
 
-    for (size_t app = 0; choice.front_ends.native && app < needs.size(); ++app)
-        if (needs[app].pmix || !needs[app].certain || options.pmix == PmixChoice::native)
-            add_native_client(job, needs[app], choice.apps[app]);
+    for (size_t app = 0; can_be_preloaded(job.native_client) && app < needs.size(); ++app)
+        if (needs[app].takes_preload && gets_preload(options, choice.front_ends, needs[app]))
+            add_preload(job, needs[app], choice.apps[app]);
 }
 
 } // namespace jobshell

@@ -14,8 +14,8 @@ struct Needs {
 
     std::string against_native; // why it is better off with OpenPMIx's own client
     bool native_impossible = false;
-    bool may_have_asan = false;
-    std::string own_pmix; // the libpmix.so.2 that it would load
+    bool may_lose_pmi_fd = false; // it may be a wrapper around an MPI that speaks PMI
+    bool takes_preload = true;
 };
 
 // Adds the PMIx that an MPI opens at run time to `links`.

@@ -14,6 +14,7 @@ struct Setup {
     std::vector<Edit> rank_edits; // and lose to these
     std::vector<Limit> limits;
     std::vector<std::string> warnings;
+    bool reads_topology_file = false; // the one that PMI_hwloc_xmlfile names
 
     void set(const std::string& name, const std::string& value);
     void set_default(const std::string& name, const std::string& value);

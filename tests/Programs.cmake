@@ -12,7 +12,7 @@ set(TEST_PROGRAMS_DIR ${CMAKE_CURRENT_BINARY_DIR}/bin)
 add_custom_target(test_programs)
 
 # Each MPI is a target named mpi_NAME.
-set(TEST_MPIS ompi3.1 ompi4.0 ompi4.1 ompi5 mpich4 mpich5 impi)
+set(TEST_MPIS ompi3.1 ompi4.0 ompi4.1 ompi5 ompi-debian11 mpich4 mpich5 impi mvapich)
 
 function(import_mpi name library)
     if(NOT EXISTS ${library})
@@ -31,9 +31,19 @@ list(GET DEBIAN_OMPI_LINK_LIBRARIES 0 debian_ompi)
 list(GET DEBIAN_MPICH_LINK_LIBRARIES 0 debian_mpich)
 import_mpi(ompi4.1 ${debian_ompi} ${DEBIAN_OMPI_INCLUDE_DIRS})
 import_mpi(mpich4 ${debian_mpich} ${DEBIAN_MPICH_INCLUDE_DIRS})
-foreach(name ompi3.1 ompi4.0 ompi5 mpich5)
+foreach(name ompi3.1 ompi4.0 ompi5 mpich5 mvapich)
     import_mpi(${name} ${JOBSHELL_PEERS}/${name}/lib/libmpi.so ${JOBSHELL_PEERS}/${name}/include)
 endforeach()
+# Debian 11's is unpacked, not installed, so its programs lead it to its files.
+set(debian11_root ${JOBSHELL_PEERS}/ompi-debian11)
+set(DEBIAN11_LIB ${debian11_root}/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE})
+import_mpi(ompi-debian11 ${DEBIAN11_LIB}/libmpi.so.40 ${DEBIAN_OMPI_INCLUDE_DIRS})
+target_sources(mpi_ompi-debian11 INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/programs/unpacked_open_mpi.c)
+target_compile_definitions(mpi_ompi-debian11 INTERFACE
+                           UNPACKED_ROOT="${debian11_root}" UNPACKED_LIB="${DEBIAN11_LIB}")
+# Its own search path leads to this system's libraries, so these must be loaded already.
+target_link_libraries(mpi_ompi-debian11 INTERFACE -Wl,--no-as-needed ${DEBIAN11_LIB}/libpmix.so.2
+                      ${DEBIAN11_LIB}/libopen-rte.so.40 ${DEBIAN11_LIB}/libopen-pal.so.40)
 # Intel's package has no headers, but the library has MPICH's ABI.
 import_mpi(impi ${JOBSHELL_PEERS}/impi/lib/libmpi.so ${DEBIAN_MPICH_INCLUDE_DIRS})
 

@@ -2,8 +2,10 @@
 
 #include "support/error.hpp"
 #include "support/fd.hpp"
+#include "support/text.hpp"
 
 #include <sys/auxv.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <cstring>
@@ -36,8 +38,16 @@ std::optional<size_t> preference(const Entry& entry, std::string_view path) {
 
 } // namespace
 
+// One build runs on Debian and on RHEL, so this cannot be settled earlier.
 std::string system_lib() {
-    return JOBSHELL_SYSTEM_LIB;
+    static const std::string lib = [] {
+        utsname system{};
+        uname(&system);
+        const std::string multiarch =
+            "lib/" + replaced(system.machine, "ppc", "powerpc") + "-linux-gnu";
+        return is_present("/" + multiarch + "/libc.so.6") ? multiarch : "lib64";
+    }();
+    return lib;
 }
 
 std::vector<std::string> default_library_directories() {

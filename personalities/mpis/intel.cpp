@@ -12,13 +12,14 @@ bool recognises(const Library& library) {
 
 void apply(const Context& context, Setup& setup) {
     mpich_personality.apply(context, setup);
+    setup.reads_topology_file = false;
     // Sites set these for srun; with them, Intel MPI would not use PMI_FD.
     setup.remove(context.job.inherited, {"I_MPI_PMI_LIBRARY", "I_MPI_PMI"});
 }
 
 } // namespace
 
-const Personality intel_personality{"intel",    "Intel MPI", Protocol::pmi,
-                                    recognises, apply,       "mpich"};
+const Personality intel_personality{"intel", "Intel MPI", Protocol::pmi, recognises,
+                                    apply,   "I_MPI_",    "mpich"};
 
 } // namespace jobshell

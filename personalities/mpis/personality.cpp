@@ -1,6 +1,9 @@
 #include "personalities/mpis/personality.hpp"
 
+#include "support/text.hpp"
+
 #include <algorithm>
+#include <utility>
 
 namespace jobshell {
 
@@ -28,6 +31,21 @@ const Personality* find_personality(std::string_view name) {
         if (name == personality->name)
             return personality;
     return nullptr;
+}
+
+std::vector<std::string> keep_own_variables(const Personality& mpi, SitePersonality& table) {
+    const std::vector<std::string> prefixes = split(mpi.own_variables, ' ');
+    std::vector<std::string> left_out;
+    std::erase_if(table.variables, [&](const SitePersonality::Variable& variable) {
+        const bool is_own = std::ranges::any_of(
+            prefixes, [&](const std::string& prefix) { return variable.name.starts_with(prefix); });
+        if (!is_own && std::ranges::count(left_out, variable.name) == 0)
+            left_out.push_back(variable.name);
+        return !is_own;
+    });
+    for (const SitePersonality::Rlimit& limit : std::exchange(table.rlimits, {}))
+        left_out.push_back("rlimit." + std::string(rlimit_name(limit.resource)));
+    return left_out;
 }
 
 FoundMpi find_mpi(const LinkMap& links) {

@@ -12,6 +12,7 @@ namespace jobshell {
 struct Context {
     const Options& options;
     const JobFacts& job;
+    const AppFacts& app;
     const Environment& environment; // the task's, before this personality
     const Library* mpi;             // the program's MPI library, if it shows one
 };
@@ -24,7 +25,8 @@ struct Personality {
     Protocol protocol;
     bool (*recognises)(const Library&);
     void (*apply)(const Context&, Setup&);
-    std::string_view also_runs{}; // a personality whose programs this one may be forced on
+    std::string_view own_variables{}; // prefixes, between spaces, that no other MPI reads
+    std::string_view also_runs{};     // a personality whose programs this one may be forced on
 };
 
 extern const Personality spectrum_personality, openmpi_personality, intel_personality,
@@ -40,6 +42,13 @@ std::vector<std::string> built_in_personality_names();
 
 // Null for a name that stands for no MPI of its own: "auto", "mpitrampoline" or a site's.
 const Personality* find_personality(std::string_view name);
+
+// Those that the generic personality applies, so that any of them may start behind a wrapper.
+inline constexpr std::array wrapped_personalities{&openmpi_personality, &mpich_personality,
+                                                  &intel_personality};
+
+// Removes from a site's table what could affect a program of another MPI, and returns its names.
+std::vector<std::string> keep_own_variables(const Personality& mpi, SitePersonality& table);
 
 struct FoundMpi {
     const Personality* personality = nullptr;

@@ -137,6 +137,7 @@ void apply(const Context& context, Setup& setup) {
     setup.set_rank_variable("JSM_NAMESPACE_RANK", "{{rank}}");
     setup.set_rank_variable("JSM_NAMESPACE_SIZE", "{{size}}");
     setup.set_rank_variable("JSM_NAMESPACE_LOCAL_RANK", "{{local_rank}}");
+    setup.set_rank_variable("JSM_NAMESPACE_LOCAL_SIZE", "{{local_size}}");
     setup.limit(RLIMIT_STACK, stack_bytes);
 
     const SpectrumTransport transport = options.spectrum_transport;
@@ -154,7 +155,7 @@ void apply(const Context& context, Setup& setup) {
 } // namespace
 
 // An Open MPI program may stand in for one built with Spectrum MPI.
-const Personality spectrum_personality{"spectrum", "Spectrum MPI", Protocol::pmix,
-                                       recognises, apply,          "openmpi"};
+const Personality spectrum_personality{"spectrum", "Spectrum MPI", Protocol::pmix, recognises,
+                                       apply,      "SMPI_ PAMI_",  "openmpi"};
 
 } // namespace jobshell

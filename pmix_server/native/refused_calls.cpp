@@ -5,7 +5,6 @@ namespace jobshell::native {
 std::vector<std::string> refused_calls() {
     return {
 #define REFUSED(name) ("PMIx_" #name),
-#define REFUSED_QUIETLY(name) REFUSED(name)
 #include "pmix_server/native/api_table.inc"
     };
 }

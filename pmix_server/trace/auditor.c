@@ -6,8 +6,11 @@
 //     seek    OBJECT  SYMBOL  OBJECT called dlsym for SYMBOL
 //     dlsym   OBJECT  SYMBOL  and found it
 //     link    OBJECT  SYMBOL  OBJECT is linked against SYMBOL, and the loader bound it
+//     need    OBJECT  SYMBOL  OBJECT is linked against SYMBOL, which nothing loaded so far defines
+//     have    OBJECT  SYMBOL  and then a library that does was loaded
 
-#define _GNU_SOURCE
+#include "../native/preload/loaded_object.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -29,17 +32,13 @@ static const char* name_of(uintptr_t cookie) {
     return name[0] != '\0' ? name : program;
 }
 
-static const char* file_name(const char* path) {
-    const char* slash = strrchr(path, '/');
-    return slash != NULL ? slash + 1 : path;
-}
-
 static bool is_native_client(const char* path) {
-    return strcmp(file_name(path), "libjobshell-pmix.so") == 0;
+    return strcmp(file_name(path), "libjobshell-pmix.so") == 0 ||
+           strcmp(file_name(path), "libjobshell-client.so") == 0;
 }
 
 static bool is_pmix_library(const char* path) {
-    return strncmp(file_name(path), "libpmix", strlen("libpmix")) == 0 || is_native_client(path);
+    return starts_with(file_name(path), "libpmix") || is_native_client(path);
 }
 
 static bool is_pmix_symbol(const char* name) {
@@ -69,8 +68,53 @@ static void record_request(const char* event, const char* asker, const char* nam
         record(event, asker, name);
 }
 
-// The loader tells an auditor nothing of a dlopen whose name is loaded already, as the native
-// client's is, nor of a dlsym that fails. So calls to these two are routed through a detour.
+// The loader ends the process at a symbol that it cannot bind, and tells no auditor. So an object's
+// needs are recorded when it is loaded, and those that are never met are the missing ones.
+
+struct Need {
+    const struct link_map* object;
+    const char* symbol;
+    struct Need* next;
+};
+static struct Need* open_needs;
+
+static bool defines(const struct link_map* object, const char* name) {
+    return find_definition((struct LoadedObject){object->l_addr, object->l_ld}, name) != NULL;
+}
+
+static void note_need(const char* name, const ElfW(Sym) * symbol, ElfW(Addr) * slot, void* object) {
+    (void)slot;
+    if (symbol->st_shndx != SHN_UNDEF || ELF64_ST_BIND(symbol->st_info) == STB_WEAK ||
+        !is_pmix_symbol(name))
+        return;
+    for (const struct link_map* earlier = object; earlier != NULL; earlier = earlier->l_prev)
+        if (defines(earlier, name))
+            return;
+    struct Need* need = malloc(sizeof *need);
+    if (need == NULL)
+        return;
+    *need = (struct Need){object, name, open_needs};
+    open_needs = need;
+    record("need", name_of((uintptr_t)object), name);
+}
+
+// Forgets the needs that a new object meets, or those of one that is closed.
+static void settle_needs(const struct link_map* object, bool is_closed) {
+    for (struct Need** link = &open_needs; *link != NULL;) {
+        struct Need* need = *link;
+        if (is_closed ? need->object != object : !defines(object, need->symbol)) {
+            link = &need->next;
+            continue;
+        }
+        if (!is_closed)
+            record("have", name_of((uintptr_t)need->object), need->symbol);
+        *link = need->next;
+        free(need);
+    }
+}
+
+// The loader tells an auditor nothing of a dlopen whose name is loaded already, nor of a dlsym that
+// fails. So calls to these two are routed through a detour.
 
 static uintptr_t real_dlopen;
 static uintptr_t real_dlsym;
@@ -148,7 +192,14 @@ unsigned int la_objopen(struct link_map* object, Lmid_t list, uintptr_t* cookie)
     (void)cookie;
     if (is_pmix_library(object->l_name))
         record("load", object->l_name, "-");
+    settle_needs(object, false);
+    visit_references((struct LoadedObject){object->l_addr, object->l_ld}, note_need, object);
     return LA_FLG_BINDFROM | LA_FLG_BINDTO; // PMIx may be inside a library of any name
+}
+
+unsigned int la_objclose(uintptr_t* cookie) {
+    settle_needs((const struct link_map*)*cookie, true);
+    return 0;
 }
 
 uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned int index, uintptr_t* from, uintptr_t* to,
@@ -156,7 +207,7 @@ uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned int index, uintptr_t* from, u
     (void)index;
     const bool looked_up = (*flags & LA_SYMB_DLSYM) != 0;
     if (looked_up ? is_pmix_symbol(name) || is_pmix_library(name_of(*to))
-                  : from != to && strncmp(name, "PMIx_", strlen("PMIx_")) == 0)
+                  : from != to && starts_with(name, "PMIx_"))
         record_request(looked_up ? "dlsym" : "link", name_of(*from), name);
 #ifdef DETOUR_BODY
     if (!looked_up && strcmp(name, "dlopen") == 0)

@@ -20,7 +20,8 @@ struct Object {
 struct Trace {
     std::map<std::string, Object> objects;
     Names loaded;
-    std::map<std::string, Names> calls; // by outcome
+    std::map<std::string, int> unmet_needs; // "SYMBOL, for OBJECT"
+    std::map<std::string, Names> calls;     // by outcome
     std::map<std::string, Names> keys;
 };
 
@@ -40,6 +41,8 @@ void take(Trace& trace, std::string_view line) {
         trace.objects[subject].looked_up.insert(detail);
     else if (event == "link")
         trace.objects[subject].linked.insert(detail);
+    else if (event == "need" || event == "have")
+        trace.unmet_needs[detail + ", for " + subject] += event == "need" ? 1 : -1;
     else if (event == "load")
         trace.loaded.insert(subject);
     else if (event == "call")
@@ -65,6 +68,9 @@ std::string missing_symbols(const Trace& trace) {
         for (const std::string& symbol : object.sought)
             if (!object.looked_up.contains(symbol))
                 missing.insert(std::string(symbol).append(", for ").append(path));
+    for (const auto& [need, times] : trace.unmet_needs)
+        if (times > 0)
+            missing.insert(need);
     return listing("  ", missing);
 }
 

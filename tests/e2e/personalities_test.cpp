@@ -54,15 +54,23 @@ TEST_CASE("a trace says what PAMI asked for on every node", "[anywhere]") {
     CHECK_THAT(section(trace, "Keys found"), Contains("pmix.offset"));
 }
 
-TEST_CASE("a trace sees a PMIx library that is opened by its full path, which openpmix serves") {
+TEST_CASE("a trace sees a PMIx library that is opened by its full path") {
     Job job;
     job.environment["PAMI_STAND_IN_PMIX"] = SYSTEM_LIBPMIX;
     const Words traced{"-o", "pmix.trace=t", "-n", "2", "spectrum_app"};
     check_one_job(job.jobshell(traced), 2);
     CHECK_THAT(job.read("t"),
                Contains("opened     " SYSTEM_LIBPMIX) && Contains("looked up  PMIx_Init"));
+    CHECK_THAT(section(job.read("t"), "Calls served"), Contains("PMIx_Init"));
     check_one_job(job.jobshell(Words{"-o", "pmix=openpmix"} + traced), 2);
     CHECK_THAT(job.read("t"), Contains("No task used the native client"));
+}
+
+TEST_CASE("a trace names a symbol that the loader could not bind, and no other") {
+    Job job;
+    CHECK(job.jobshell({"-n", "1", "-o", "pmix.trace=t", "pmix_lacks_symbol"}).status == 127);
+    CHECK(section(job.read("t"), "Symbols missing") ==
+          "\nSymbols missing\n  pmix_only_at_ibm, for " + program("pmix_lacks_symbol"));
 }
 
 TEST_CASE("a job that fails still leaves its trace") {
@@ -74,8 +82,9 @@ TEST_CASE("a job that fails still leaves its trace") {
 
 TEST_CASE("a real MPI runs under a trace", "[mpi]") {
     Job job;
-    const Mpi traced = each_mpi_of({"ompi4.1", "ompi5"});
+    const Mpi traced = each_mpi_of({"ompi4.1", "ompi5", "ompi-debian11"});
     check_one_job(job.jobshell({"-o", "pmix.trace=t", "-n", "2", traced.program()}), 2);
+    CHECK_THAT(section(job.read("t"), "Symbols missing"), Contains("none"));
     CHECK_THAT(section(job.read("t"), "Keys found"), Contains("pmix.job.size"));
 }
 
@@ -84,6 +93,8 @@ TEST_CASE("MPItrampoline loads an MPI that is on no search path", "[anywhere][mp
     const Mpi wrapped = each_mpi_of({"ompi4.1", "ompi5", "mpich4", "mpich5"});
     job.environment["MPITRAMPOLINE_LIB"] =
         program("trampoline/" + wrapped.name + "/libmpiwrapper.so");
+    if (wrapped.family == Mpi::Family::open_mpi) // in spite of RTLD_DEEPBIND
+        job.environment["STAND_IN_EXPECTS_NATIVE"] = "1";
     const Words start =
         GENERATE(Words{"trampoline_app"},
                  Words{"sh", "-c", R"([ -z "$LD_LIBRARY_PATH" ] && trampoline_app)"});

@@ -42,9 +42,12 @@ const std::vector<Mpi>& all_mpis() {
         from_conda("ompi4.0", Mpi::Family::open_mpi),
         {"ompi4.1", Mpi::Family::open_mpi, "/usr", "/usr/bin/mpirun.openmpi"},
         from_conda("ompi5", Mpi::Family::open_mpi),
+        {"ompi-debian11", Mpi::Family::open_mpi, PEERS_DIR "/ompi-debian11/usr",
+         PEERS_DIR "/ompi-debian11/usr/bin/mpirun.openmpi"},
         {"mpich4", Mpi::Family::mpich, "/usr", "/usr/bin/mpiexec.mpich"},
         from_conda("mpich5", Mpi::Family::mpich),
         from_conda("impi", Mpi::Family::mpich),
+        from_conda("mvapich", Mpi::Family::mpich),
     };
     return table;
 }

@@ -19,7 +19,7 @@ std::string program(std::string_view name);
 struct Mpi {
     enum class Family { open_mpi, mpich };
 
-    std::string name; // ompi3.1, ompi4.0, ompi4.1, ompi5, mpich4, mpich5 or impi
+    std::string name; // one of TEST_MPIS in Programs.cmake
     Family family;
     std::string prefix;   // has bin and lib
     std::string launcher; // its own mpirun or mpiexec

@@ -55,5 +55,6 @@ endforeach()
 target_link_libraries(unit_tests PRIVATE test_harness)
 add_dependencies(unit_tests test_programs jobshell-trace)
 add_dependencies(e2e_tests jobshell-trace)
-set_property(SOURCE ../e2e/personalities_test.cpp TARGET_DIRECTORY e2e_tests PROPERTY
+set_property(SOURCE ../e2e/personalities_test.cpp ../e2e/protocols/wrappers_test.cpp
+             TARGET_DIRECTORY e2e_tests PROPERTY
              COMPILE_DEFINITIONS SYSTEM_LIBPMIX="${JOBSHELL_OPENPMIX_LIBRARY}")

@@ -136,6 +136,21 @@ static void pmix_beside(void) {
     hello();
 }
 
+static void runs(void) {
+    EXPECT(system(argument) == 0);
+    hello();
+}
+
+static void info_env(void) {
+    static const char* const keys[] = {"command", "argv", "wdir", "ompi_num_apps"};
+    for (size_t i = 0; i < COUNT(keys); ++i) {
+        char value[MPI_MAX_INFO_VAL + 1] = "";
+        int found = 0;
+        MPI_Info_get(MPI_INFO_ENV, keys[i], MPI_MAX_INFO_VAL, value, &found);
+        printf("%s=%s\n", keys[i], value);
+    }
+}
+
 static void spawn(void) {
     MPI_Comm children;
     MPI_Comm_spawn("/bin/true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &children,
@@ -187,8 +202,9 @@ static void waits(void) {
 
 int main(int argc, char** argv) {
     static const struct Mode modes[] = {
-        MODE(hello), MODE(front_end), MODE(where),  MODE(appnum), MODE(work),   MODE(pmix_beside),
-        MODE(spawn), MODE(publish),   MODE(aborts), MODE(exits),  MODE(raises), MODE(waits),
+        MODE(hello),       MODE(front_end), MODE(where),   MODE(appnum),   MODE(work),
+        MODE(pmix_beside), MODE(spawn),     MODE(publish), MODE(aborts),   MODE(exits),
+        MODE(raises),      MODE(waits),     MODE(runs),    MODE(info_env),
     };
     if (argc < 2 || strcmp(argv[1], "aborts") != 0) // last words must arrive without this
         setvbuf(stdout, NULL, _IOLBF, 0);

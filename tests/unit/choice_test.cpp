@@ -16,7 +16,8 @@ namespace {
 const FrontEnds native{.native = true, .openpmix = true};
 const FrontEnds openpmix{.openpmix = true};
 const FrontEnds pmi{.pmi = true};
-const FrontEnds catch_all{.openpmix = true, .pmi = true};
+const FrontEnds all_but_native{.openpmix = true, .pmi = true};
+const FrontEnds catch_all{.native = true, .openpmix = true, .pmi = true};
 const std::string client = "/p/libjobshell-pmix.so";
 
 // A job of two tasks for each program, to be adjusted and then decided.
@@ -102,6 +103,9 @@ TEST_CASE("each program gets its personality and front ends") {
 
 TEST_CASE("one app that cannot take the preload moves the job to openpmix") {
     CHECK(Job({probe("ompi5"), probe("ompi4.0")}).front_ends() == openpmix);
+    CHECK(Job({probe("ompi4.0"), "env"}).front_ends() == all_but_native);
+    CHECK(Job({probe("ompi5"), program("static_wrapper")}).front_ends() == all_but_native);
+    CHECK(Job({program("static_wrapper")}).front_ends() == catch_all);
     CHECK(Job({probe("ompi5"), "env"}).front_ends() == catch_all);
 
     Job old({program("pmix_init_app")});
@@ -127,15 +131,15 @@ TEST_CASE("one app that cannot take the preload moves the job to openpmix") {
 TEST_CASE("forced choices are obeyed unless the libraries contradict them") {
     CHECK(Job({"true"}, {"mpi=none"}).front_ends() == pmi);
     CHECK(Job({"true"}, {"mpi=none"}).app().edits.empty());
-    CHECK(Job({"true"}, {"mpi=none", "pmix=openpmix"}).front_ends() == catch_all);
+    CHECK(Job({"true"}, {"mpi=none", "pmix=openpmix"}).front_ends() == all_but_native);
     CHECK(Job({probe("ompi5")}, {"mpi=none"}).front_ends() == native);
     CHECK(Job({probe("ompi5")}, {"mpi=none", "pmix=off"}).front_ends() == FrontEnds{});
     CHECK(Job({"true"}, {"mpi=spectrum"}).front_ends() == native);
-    CHECK(Job({"true"}, {"mpi=openmpi"}).front_ends() == openpmix);
+    CHECK(Job({"true"}, {"mpi=openmpi"}).front_ends() == native);
     CHECK(Job({"true"}, {"mpi=mpich"}).front_ends() == pmi);
     CHECK(Job({probe("ompi3.1")}, {"mpi=spectrum"}).front_ends() == openpmix);
     CHECK(Job({probe("impi")}, {"mpi=mpich"}).front_ends() == pmi);
-    CHECK(Job({probe("ompi5")}, {"pmix=openpmix", "pmi"}).front_ends() == catch_all);
+    CHECK(Job({probe("ompi5")}, {"pmix=openpmix", "pmi"}).front_ends() == all_but_native);
     CHECK(Job({program("pmix_spawn_app")}, {"pmix=native"}).front_ends() == native);
 
     for (const auto& [name, option, title] : {std::tuple("ompi4.1", "mpi=mpich", "Open MPI"),
@@ -149,14 +153,12 @@ TEST_CASE("forced choices are obeyed unless the libraries contradict them") {
     CHECK_THROWS_WITH(Job({"true"}, {"mpi=opnmpi"}).choice(), Contains("did you mean 'openmpi'"));
 }
 
-TEST_CASE("the native client goes first and is told of the program's own libpmix") {
+TEST_CASE("the native client goes first, and only into programs that may need it") {
     check_has(Job({probe("ompi5")}).with_x("LD_PRELOAD", "libm.so.6").environment(),
-              {"LD_PRELOAD=" + client + ":libm.so.6", "LD_LIBRARY_PATH",
-               "JOBSHELL_PMIX_LIBRARY=" + mpi("ompi5").prefix + "/lib/libpmix.so.2"});
-    CHECK_THAT(Job({probe("ompi4.1")}).environment()["JOBSHELL_PMIX_LIBRARY"],
-               Contains("libpmix.so.2"));
-    check_has(Job({"true"}, {"mpi=spectrum"}).environment(), {"JOBSHELL_PMIX_LIBRARY"});
+              {"LD_PRELOAD=" + client + ":libm.so.6", "LD_LIBRARY_PATH"});
     check_has(Job({probe("mpich4"), probe("ompi5")}).environment(), {"LD_PRELOAD"});
+    check_has(Job({"env"}, {"mpi=mpich"}).environment(), {"LD_PRELOAD=" + client});
+    check_has(Job({"env"}, {"pmix=openpmix"}).environment(), {"LD_PRELOAD"});
 }
 
 TEST_CASE("an outer launcher's identity goes, and tunings stay") {
@@ -169,7 +171,8 @@ TEST_CASE("an outer launcher's identity goes, and tunings stay") {
     for (const char* name :
          {"PMIX_RANK", "PMIX_SERVER_URI41", "PMI_PORT", "PMI_[", "HYDI_CONTROL_FD", "JOBSHELL_RANK",
           "OMPI_MCA_orte_launch", "OMPI_MCA_pmix", "OMPI_COMM_WORLD_RANK", "JSM_NAMESPACE_RANK",
-          "SLURM_PROCID", "SLURM_NODEID", "PBS_NODENUM", "OMPI_MCA_btl_vader_backing_directory"})
+          "SLURM_PROCID", "SLURM_NODEID", "PBS_NODENUM", "OMPI_MCA_btl_vader_backing_directory",
+          "OMPI_PARENT_PORT"})
         job.inheriting({{name, "stale"}});
     Environment expected = kept;
     expected["LD_PRELOAD"] = "libm.so.6";
@@ -188,7 +191,8 @@ TEST_CASE("spectrum starts from a clean slate") {
               {"OMPI_MCA_btl", "JSM_X", "PMIX_MCA_gds", "PAMI_X=x", "JSM_BACK=x", "OMPI_MCA_pml",
                "OMPI_COMM_WORLD_RANK=5", "OMPI_COMM_WORLD_SIZE=8", "OMPI_COMM_WORLD_LOCAL_RANK=1",
                "OMPI_COMM_WORLD_LOCAL_SIZE=4", "OMPI_COMM_WORLD_NODE_RANK=1",
-               "JSM_NAMESPACE_RANK=5", "JSM_NAMESPACE_SIZE=8", "JSM_NAMESPACE_LOCAL_RANK=1"});
+               "JSM_NAMESPACE_RANK=5", "JSM_NAMESPACE_SIZE=8", "JSM_NAMESPACE_LOCAL_RANK=1",
+               "JSM_NAMESPACE_LOCAL_SIZE=4"});
     CHECK(job.app().limits.at(0).resource == RLIMIT_STACK);
     CHECK(job.app().limits.at(0).soft == 10485760);
     CHECK(Job({"true", "true"}, {"mpi=spectrum"}).choice().warnings.size() == 1);
@@ -311,6 +315,43 @@ TEST_CASE("a site's personality builds on another") {
               .with_config("personality.s.prepend.LD_LIBRARY_PATH = '" + lib + "'")
               .app()
               .mpi_library == lib + "/libmpi.so.40");
+}
+
+TEST_CASE("behind a wrapper, a site's tables give each MPI its own variables and no more") {
+    Job job({"env"});
+    job.inheriting({{"OMPI_MCA_old", "1"}, {"OTHER", "1"}}).with_config(R"(
+        [personality.openmpi]
+        set = { OMPI_MCA_btl = "self,tcp", UCX_TLS = "sm" }
+        unset = ["OMPI_MCA_o*d", "O*"]
+        rlimit = { stack = "1M" }
+        [personality.intel]
+        default = { I_MPI_FABRICS = "shm" })");
+    check_has(job.environment(),
+              {"OMPI_MCA_btl=self,tcp", "I_MPI_FABRICS=shm", "OMPI_MCA_old", "UCX_TLS", "OTHER=1"});
+    CHECK(job.app().limits.empty());
+    CHECK_THAT(job.app().why, Contains("left out of [personality.openmpi]") &&
+                                  Contains("UCX_TLS") && Contains("O*") &&
+                                  Contains("rlimit.stack") && !Contains("intel"));
+}
+
+TEST_CASE("ULFM is set up where the MPI may have it, and refused elsewhere") {
+    const auto with_ulfm = [](const std::string& name) {
+        Job job({name});
+        job.facts.fault_tolerant = true;
+        return job.environment();
+    };
+    check_has(with_ulfm(probe("ompi5")), {"OMPI_MCA_mpi_ft_enable=1"});
+    check_has(with_ulfm("env"), {"OMPI_MCA_mpi_ft_enable=1"});
+    check_has(Job({probe("ompi5")}).environment(), {"OMPI_MCA_mpi_ft_enable"});
+    CHECK_THROWS_WITH(with_ulfm(probe("ompi4.1")), Contains("--with-ft ulfm"));
+    CHECK_THROWS_WITH(with_ulfm(probe("mpich5")), Contains("--with-ft ulfm") && Contains("MPICH"));
+}
+
+TEST_CASE("only a job that is all MPICH is offered a topology file") {
+    CHECK(Job({probe("mpich4"), probe("mpich5")}).choice().offers_topology_file);
+    CHECK(!Job({probe("mpich4"), probe("impi")}).choice().offers_topology_file);
+    CHECK(!Job({probe("impi")}, {"mpi=mpich"}).choice().offers_topology_file);
+    CHECK(!Job({"env"}, {"mpi=mpich"}).choice().offers_topology_file);
 }
 
 TEST_CASE("the trace report puts what went wrong first, and says each thing once") {

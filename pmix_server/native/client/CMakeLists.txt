@@ -9,18 +9,15 @@ add_library(jobshell_client SHARED ${client_sources} ${borrowed})
 target_include_directories(jobshell_client PRIVATE ${PROJECT_BINARY_DIR}/include/jobshell_support
                            ${PROJECT_BINARY_DIR}/include/jobshell_pmix_server)
 target_link_libraries(jobshell_client PRIVATE pmix_headers Threads::Threads ${CMAKE_DL_LIBS})
-target_compile_definitions(jobshell_client PRIVATE JOBSHELL_VERSION="${PROJECT_VERSION}"
-                           JOBSHELL_OPENPMIX_LIBRARY="${JOBSHELL_OPENPMIX_LIBRARY}")
+target_compile_definitions(jobshell_client PRIVATE JOBSHELL_VERSION="${PROJECT_VERSION}")
 target_link_options(jobshell_client PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,defs
-                    LINKER:-z,nodelete LINKER:-soname,libpmix.so.2 LINKER:--disable-new-dtags
+                    LINKER:-z,nodelete
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(jobshell_client PROPERTIES
-    OUTPUT_NAME jobshell-pmix NO_SONAME ON CXX_VISIBILITY_PRESET hidden
+    OUTPUT_NAME jobshell-client CXX_VISIBILITY_PRESET hidden
     INTERPROCEDURAL_OPTIMIZATION_RELEASE ON
-    LIBRARY_OUTPUT_DIRECTORY ${JOBSHELL_BUILD_PRIVATE_DIR}
-    BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
-
-file(MAKE_DIRECTORY ${JOBSHELL_BUILD_PRIVATE_DIR})
-file(CREATE_LINK libjobshell-pmix.so ${JOBSHELL_BUILD_PRIVATE_DIR}/libpmix.so SYMBOLIC)
+    LIBRARY_OUTPUT_DIRECTORY ${JOBSHELL_BUILD_PRIVATE_DIR})
 install(TARGETS jobshell_client LIBRARY DESTINATION ${JOBSHELL_PRIVATE_DIR})
-install(FILES ${JOBSHELL_BUILD_PRIVATE_DIR}/libpmix.so DESTINATION ${JOBSHELL_PRIVATE_DIR})
+
+add_subdirectory(../preload preload)
+add_dependencies(jobshell_client jobshell_preload)

@@ -11,12 +11,19 @@ namespace {
 
 constexpr unsigned long is_this_system = 2; // HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM
 constexpr int keep_important = 3;           // HWLOC_TYPE_FILTER_KEEP_IMPORTANT
+constexpr int of_process = 1;               // HWLOC_CPUBIND_PROCESS
+constexpr int of_thread = 2;                // HWLOC_CPUBIND_THREAD
+
+template <class Result, class... Arguments>
+Result hwloc(const char* name, Arguments... arguments) {
+    void* function = own_libpmix.find(name);
+    require(function != nullptr, PMIX_ERR_NOT_SUPPORTED);
+    return reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...);
+}
 
 template <class... Arguments>
 void call_hwloc(const char* name, Arguments... arguments) {
-    void* function = look_in_own_libpmix(name, nullptr);
-    require(function != nullptr, PMIX_ERR_NOT_SUPPORTED);
-    require(reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0, PMIX_ERROR);
+    require(hwloc<int>(name, arguments...) == 0, PMIX_ERROR);
 }
 
 void* load_topology() {
@@ -37,18 +44,39 @@ void* load_topology() {
     return topology;
 }
 
+void* node_topology() {
+    static void* const loaded = load_topology();
+    return loaded;
+}
+
+void claim_for_hwloc(char*& source) {
+    require(source == nullptr || strncasecmp(source, "hwloc", 5) == 0, PMIX_ERR_NOT_SUPPORTED);
+    node_topology();
+    if (source == nullptr)
+        source = strdup("hwloc");
+}
+
 } // namespace
 
 // The topology stays the library's, as the standard has it.
 pmix_status_t Load_topology(pmix_topology_t* topology) {
     return guarded([&] {
         require(topology != nullptr);
-        require(topology->source == nullptr || strncasecmp(topology->source, "hwloc", 5) == 0,
-                PMIX_ERR_NOT_SUPPORTED);
-        static void* const loaded = load_topology();
-        topology->topology = loaded;
-        if (topology->source == nullptr)
-            topology->source = strdup("hwloc");
+        claim_for_hwloc(topology->source);
+        topology->topology = node_topology();
+        return PMIX_SUCCESS;
+    });
+}
+
+pmix_status_t Get_cpuset(pmix_cpuset_t* cpuset, pmix_bind_envelope_t whose) {
+    return guarded([&] {
+        require(cpuset != nullptr &&
+                (whose == PMIX_CPUBIND_PROCESS || whose == PMIX_CPUBIND_THREAD));
+        claim_for_hwloc(cpuset->source);
+        cpuset->bitmap = hwloc<void*>("hwloc_bitmap_alloc");
+        require(cpuset->bitmap != nullptr, PMIX_ERR_NOMEM);
+        call_hwloc("hwloc_get_cpubind", node_topology(), cpuset->bitmap,
+                   whose == PMIX_CPUBIND_THREAD ? of_thread : of_process);
         return PMIX_SUCCESS;
     });
 }

@@ -60,13 +60,14 @@ TEST_CASE("an MPI of each family starts with no flag", "[anywhere]") {
 
 TEST_CASE("every other MPI starts with no flag", "[anywhere][mpi]") {
     Job job;
-    expect_one_job(job, {each_mpi_of({"ompi3.1", "ompi4.0", "ompi5", "mpich5", "impi"}).program()});
+    const Words others{"ompi3.1", "ompi4.0", "ompi5", "ompi-debian11", "mpich5", "impi", "mvapich"};
+    expect_one_job(job, {each_mpi_of(others).program()});
 }
 
 TEST_CASE("Open MPI 4.1 and 5 take the native path", "[mpi]") {
     const Words options = GENERATE(Words{}, Words{"-o", "mpi=spectrum"});
     Job job;
-    const Words task{each_mpi_of({"ompi4.1", "ompi5"}).program(), "front_end"};
+    const Words task{each_mpi_of({"ompi4.1", "ompi5", "ompi-debian11"}).program(), "front_end"};
     CHECK(job.run(job.command(2, options + task)).out == "native\nnative\n");
 }
 
@@ -141,6 +142,15 @@ TEST_CASE("a PMIx server that inherits the native client still loads its plug-in
 TEST_CASE("Spectrum 10.2's stand-in keeps its own PMIx under the preload", "[mpi]") {
     Job job;
     expect_one_job_as_spectrum(job, {"env", mpi("ompi3.1").program()});
+}
+
+TEST_CASE("MPI_INFO_ENV describes the command, as under mpirun", "[mpi]") {
+    Job job;
+    const Words task{each_mpi_of({"ompi4.0", "ompi4.1"}).program(), "info_env", "b c"};
+    const std::string name = task[0].substr(task[0].rfind('/') + 1);
+    const Result result = job.jobshell(Words{"-n", "1", "--wdir", "/usr"} + task);
+    CHECK(lines(result.out) ==
+          Words{"command=" + name, "argv=info_env b c", "wdir=/usr", "ompi_num_apps=1"});
 }
 
 TEST_CASE("MPI_APPNUM counts the apps", "[anywhere][mpi]") {

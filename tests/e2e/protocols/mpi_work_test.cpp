@@ -38,7 +38,8 @@ TEST_CASE("Open MPI 5 does real work on both front ends", "[anywhere][mpi]") {
 
 TEST_CASE("the other MPIs do real work", "[anywhere][mpi]") {
     Job job;
-    expect_work_to_be_done(job, each_mpi_of({"ompi3.1", "ompi4.0", "mpich4", "mpich5", "impi"}));
+    expect_work_to_be_done(job, each_mpi_of({"ompi3.1", "ompi4.0", "ompi-debian11", "mpich4",
+                                             "mpich5", "impi", "mvapich"}));
 }
 
 TEST_CASE("MPI_Abort gives its code and shows the rank's last words", "[anywhere][mpi]") {

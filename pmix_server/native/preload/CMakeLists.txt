@@ -1,0 +1,12 @@
+# This goes into every process of a task, which may be in a container with an older C library. So
+# it is linked against none: its few imports carry no version, and bind to the process's own.
+add_library(jobshell_preload MODULE preload.c own_libpmix.c redirect.c loaded_object.c bystanders.c
+            ../../pmi/preload/stale_descriptor.c)
+target_compile_definitions(jobshell_preload PRIVATE _GNU_SOURCE)
+target_compile_options(jobshell_preload PRIVATE -U_FORTIFY_SOURCE -fno-stack-protector)
+target_link_options(jobshell_preload PRIVATE -nostdlib LINKER:-Bsymbolic-functions)
+target_link_libraries(jobshell_preload PRIVATE gcc)
+set_target_properties(jobshell_preload PROPERTIES
+    OUTPUT_NAME jobshell-pmix C_VISIBILITY_PRESET hidden
+    LIBRARY_OUTPUT_DIRECTORY ${JOBSHELL_BUILD_PRIVATE_DIR})
+install(TARGETS jobshell_preload LIBRARY DESTINATION ${JOBSHELL_PRIVATE_DIR})
