@@ -66,7 +66,8 @@ void Server::start(void* hwloc_topology) const {
     settings.add(PMIX_HOSTNAME_KEEP_FQDN, true);
     settings.add(PMIX_SERVER_TMPDIR, job_.tmp_dir);
     settings.add(PMIX_SYSTEM_TMPDIR, job_.tmp_dir);
-    settings.add_borrowed(PMIX_TOPOLOGY2, {PMIX_TOPO, {.topo = &topology}});
+    if (hwloc_topology != nullptr)
+        settings.add_borrowed(PMIX_TOPOLOGY2, {PMIX_TOPO, {.topo = &topology}});
     OPENPMIX_CALL(library_, PMIx_server_init, server_module(), settings.data(), settings.size());
 
     static pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
