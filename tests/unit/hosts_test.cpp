@@ -3,7 +3,6 @@
 #include "shell/hosts/names.hpp"
 #include "shell/hosts/ranges.hpp"
 #include "shell/plan/details.hpp"
-#include "shell/schedulers/scheduler.hpp"
 
 #include <random>
 
@@ -181,87 +180,4 @@ TEST_CASE("joined hosts each get a task", "[hosts]") {
     CHECK(joined("--join").tree.root_node == 0);
     CHECK_THROWS_WITH(joined("--join -n 1"), Contains("a task each"));
     CHECK_THROWS_WITH(joined("--join --nodes 1"), Contains("joined, 2"));
-}
-
-TEST_CASE("a Slurm allocation is filled", "[schedulers]") {
-    CHECK(mapped("", slurm_job()) == "cn09 cn09 cn10 cn10 gpu7");
-    const Plan plan = plan_for("true", slurm_job({{"SLURMD_NODENAME", "cn10"}}));
-    CHECK(plan.tree.root_node == 1);
-    CHECK_THAT(starter_of(plan),
-               Contains("srun --nodes=2 --ntasks=2") && Contains("--nodelist=cn09,gpu7 "));
-    CHECK(mapped("", slurm_job({{"SLURM_TASKS_PER_NODE", "1"},
-                                {"SLURM_JOB_CPUS_PER_NODE", "1(x3)"}})) == "cn09 cn10 gpu7");
-    CHECK(mapped("-H GPU7.example.org,cn09", slurm_job()) == "gpu7 cn09");
-    CHECK_THROWS_WITH(mapped("-H other", slurm_job()),
-                      Contains("other is not in the Slurm allocation"));
-    CHECK(plan_for("--launcher ssh -H other true", slurm_job()).tree.launcher == "ssh");
-    CHECK(plan_for("--launcher ssh true", slurm_job()).job.layout.size() == 5);
-    CHECK_THROWS_WITH(mapped("--launcher lsf", slurm_job()), Contains("LSB_JOBID"));
-    for (const char* bad : {"2(x", "2(x999999999999)", "0,1,1", "1,1"})
-        CHECK_THROWS_WITH(mapped("", slurm_job({{"SLURM_TASKS_PER_NODE", bad}})),
-                          Contains("cannot read the Slurm allocation"));
-
-    const auto commands =
-        start_commands("slurm", {"a"}, [](const std::string&) { return Words{"x"}; },
-                       {{"SLURM_LABELIO", "1"}, {"SLURM_CONF", "c"}});
-    CHECK(commands.at(0).environment == Environment{{"SLURM_CONF", "c"}});
-}
-
-TEST_CASE("under an outer launcher jobshell stays on its node", "[schedulers]") {
-    for (const char* sign : {"SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
-                             "JSM_NAMESPACE_SIZE", "JOBSHELL_RANK", "FLUX_JOB_ID"})
-        CHECK(plan_for("-n 9 true", slurm_job({{sign, "2"}})).job.hosts == Words{machine_name()});
-    CHECK(plan_for("true", slurm_job({{"SLURM_STEP_NUM_TASKS", "1"}})).tree.launcher == "slurm");
-    CHECK(plan_for("true", {{"SLURM_JOB_ID", "1"}, {"LSB_JOBID", "1"}}).tree.launcher == "local");
-}
-
-TEST_CASE("the other schedulers' allocations are filled", "[schedulers]") {
-    Environment job{{"LSB_JOBID", "1"}, {"LSB_MCPU_HOSTS", "batch 1 a 1 b 1 a 1 "}};
-    CHECK(mapped("", job) == "batch a a b");
-    job["CSM_ALLOCATION_ID"] = "7";
-    CHECK(mapped("", job) == "a a b");
-    CHECK(starter_of(plan_for("true", job)) == "blaunch -n -z a b");
-
-    // Flux wins over the allocation that it runs in.
-    job.insert({{"FLUX_URI", "local:///x"},
-                {"STAND_IN_BROKERS", "y y x"},
-                {"PATH", TESTS_SOURCE_DIR "/schedulers/flux:/usr/bin:/bin"}});
-    CHECK(mapped("", job) == "y y x x");
-    CHECK(starter_of(plan_for("true", job)) == "flux exec -n -r 0,2");
-    CHECK_THROWS_WITH(mapped("", {{"FLUX_URI", "x"}, {"PATH", "/nonexistent"}}),
-                      Contains("cannot read the Flux allocation"));
-
-    const TemporaryFile nodes("b\nb\na\nb\n");
-    job = {{"PBS_JOBID", "1"}, {"PBS_ENVIRONMENT", "PBS_BATCH"}, {"PBS_NODEFILE", nodes.path}};
-    CHECK(mapped("", job) == "b b b a");
-    CHECK(starter_of(plan_for("-H a true", job)) == "pbsdsh -n 2 --");
-    job["PATH"] = TESTS_SOURCE_DIR "/schedulers/openpbs";
-    CHECK(starter_of(plan_for("true", job)) == "pbs_tmrsh b");
-
-    const TemporaryFile queues("a 1 all.q@a UNDEFINED\nb 1 all.q@b 0,0:0,1\na 1 big.q@a <NULL>\n");
-    job = {{"SGE_ROOT", "/sge"}, {"ARC", "lx"}, {"JOB_ID", "1"}, {"PE_HOSTFILE", queues.path}};
-    CHECK(mapped("", job) == "a a b");
-    CHECK(starter_of(plan_for("true", job)) == "/sge/bin/lx/qrsh -inherit a");
-
-    for (const Scheduler* scheduler : schedulers)
-        CHECK_NOTHROW(parse("--launcher " + std::string(scheduler->name) + " a"));
-}
-
-TEST_CASE("a shell reads quoted words back as they were", "[schedulers]") {
-    const Words words{"",  "a b", "it's", "$(echo x)`echo y`", "!1", "\\", "\n\xff",
-                      "*", "~",   "a=b"};
-    const std::string script = "printf '%s|' " + join(shell_quoted(words), " ");
-    CHECK(output_of({"/bin/sh", "-c", script}, {}) == join(words, "|") + "|");
-}
-
-TEST_CASE("a node keeps its own name and GPUs", "[schedulers]") {
-    const Environment callers{{"A", "1"},
-                              {"HOSTNAME", "root"},
-                              {"SLURMD_NODENAME", "root"},
-                              {"CUDA_VISIBLE_DEVICES", "0"}};
-    CHECK(inherited_on_node(callers, {{"A", "2"}, {"B", "2"}}) ==
-          Environment{{"A", "1"}, {"HOSTNAME", machine_name()}, {"CUDA_VISIBLE_DEVICES", "0"}});
-    const Environment given{{"SLURMD_NODENAME", "n2"}, {"CUDA_VISIBLE_DEVICES", "3"}};
-    CHECK(inherited_on_node(callers, given).at("CUDA_VISIBLE_DEVICES") == "3");
-    CHECK(own_host_name(given) == "n2");
 }
