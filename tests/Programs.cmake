@@ -41,9 +41,6 @@ import_mpi(ompi-debian11 ${DEBIAN11_LIB}/libmpi.so.40 ${DEBIAN_OMPI_INCLUDE_DIRS
 target_sources(mpi_ompi-debian11 INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/programs/unpacked_open_mpi.c)
 target_compile_definitions(mpi_ompi-debian11 INTERFACE
                            UNPACKED_ROOT="${debian11_root}" UNPACKED_LIB="${DEBIAN11_LIB}")
-# Its own search path leads to this system's libraries, so these must be loaded already.
-target_link_libraries(mpi_ompi-debian11 INTERFACE -Wl,--no-as-needed ${DEBIAN11_LIB}/libpmix.so.2
-                      ${DEBIAN11_LIB}/libopen-rte.so.40 ${DEBIAN11_LIB}/libopen-pal.so.40)
 # Intel's package has no headers, but the library has MPICH's ABI.
 import_mpi(impi ${JOBSHELL_PEERS}/impi/lib/libmpi.so ${DEBIAN_MPICH_INCLUDE_DIRS})
 
