@@ -3,7 +3,7 @@
 file(GLOB client_sources CONFIGURE_DEPENDS *.cpp ../shared/*.cpp)
 set(borrowed support/error.cpp support/fd.cpp support/frame.cpp support/layout.cpp
     support/rank_set.cpp support/text.cpp pmix_server/exchange/directives.cpp
-    pmix_server/exchange/reserved_keys.cpp)
+    pmix_server/exchange/pmix_calls.cpp pmix_server/exchange/reserved_keys.cpp)
 list(TRANSFORM borrowed PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(jobshell_client SHARED ${client_sources} ${borrowed})
 target_include_directories(jobshell_client PRIVATE ${PROJECT_BINARY_DIR}/include/jobshell_support
