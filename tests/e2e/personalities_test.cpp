@@ -44,7 +44,7 @@ TEST_CASE("a trace says what PAMI asked for on every node", "[anywhere]") {
     CHECK(result.status == 0);
     const std::string trace = job.read("t");
     INFO(trace);
-    CHECK_THAT(section(trace, "Calls refused"), Contains("PMIx_Spawn"));
+    CHECK_THAT(section(trace, "Calls refused"), Contains("PMIx_Get_credential"));
     CHECK_THAT(section(trace, "Keys missing"), Contains("pmix.only.at.ibm"));
     CHECK_THAT(section(trace, "Symbols missing"), Contains("PMIx_Only_at_IBM"));
     CHECK_THAT(section(trace, "Objects that use PMIx"), Contains("pami_port/libpami.so.3") &&

@@ -29,7 +29,7 @@ static int get(pmix_rank_t rank, const char* name) {
 static void ask_in_vain(void) {
     EXPECT(dlsym(library, "PMIx_Only_at_IBM") == NULL);
     EXPECT(get(PMIX_RANK_WILDCARD, "pmix.only.at.ibm") == -1);
-    EXPECT(CALL(PMIx_Spawn)(NULL, 0, NULL, 0, NULL) != PMIX_SUCCESS);
+    EXPECT(CALL(PMIx_Get_credential)(NULL, 0, NULL) != PMIX_SUCCESS);
 }
 
 void backend_init(int* rank, int* size) {
