@@ -4,7 +4,7 @@
 #   [anywhere]  runs both there and on this machine alone
 #   [mpi]       is slow because it runs many MPI jobs             test *.FILE.mpi, label mpi
 #
-# Every one of these tests has the label e2e.
+# Every one of these tests has the label e2e. The cluster of grid_engine_test.cpp has Grid Engine.
 function(add_e2e_suites source)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
     cmake_path(GET source STEM stem)
@@ -38,6 +38,9 @@ function(add_e2e_suites source)
         set(run $<TARGET_FILE:e2e_tests> --filenames-as-tags)
         if(suite MATCHES "^cluster")
             list(APPEND labels cluster)
+            if(name STREQUAL grid_engine)
+                list(PREPEND run ${CMAKE_CURRENT_SOURCE_DIR}/cluster/with-grid-engine)
+            endif()
             add_test(NAME ${suite} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cluster/run 4 ${run}
                                            "${filter}[cluster],${filter}[anywhere]")
         else()
