@@ -34,10 +34,9 @@ bool can_be_preloaded(const std::string& path) {
 
 std::vector<Edit> with_client_copied(std::vector<Edit> edits, const std::string& tmp_dir,
                                      const std::string& shm_dir) {
-    const auto directories = tmp_dir.starts_with("/tmp/") ? std::vector{tmp_dir, shm_dir}
-                                                          : std::vector{shm_dir, tmp_dir};
     for (Edit& edit : edits) {
-        for (const std::string& directory : directories) {
+        // TMPDIR comes second, as it may be anywhere, and Charliecloud mounts it elsewhere.
+        for (const std::string& directory : {shm_dir, tmp_dir}) {
             if (!edit.copied || !can_hold_libraries(directory))
                 continue;
             const fs::path preload = edit.value;

@@ -62,8 +62,8 @@ TEST_CASE("native serves a Charliecloud image") {
     REQUIRE(job.bash("mkdir -p image/{dev,etc,home,proc,sys,tmp,usr} && cp -P /{lib,lib64} image; "
                      "touch image/etc/{passwd,group} && cp $(which pmix_probe) image")
                 .status == 0);
-    expect_native(job, {"-x", "USER=root", "env", "-u", "TMPDIR", "ch-run", "--bind=/usr",
-                        "--bind=/etc", job.path("image"), "--", "/pmix_probe", "job_keys"});
+    expect_native(job, {"-x", "USER=root", "ch-run", "--bind=/usr", "--bind=/etc",
+                        job.path("image"), "--", "/pmix_probe", "job_keys"});
 }
 
 TEST_CASE("mpi4py gets the native client", "[mpi]") {
