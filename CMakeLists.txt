@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(jobshell VERSION 0.1.0 LANGUAGES C CXX
+project(jobshell VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "A fast launcher for every MPI, with a PMIx server inside")
 
 include(GNUInstallDirs)
@@ -13,7 +13,9 @@ add_subdirectory(lua-free-config)
 add_subdirectory(personalities)
 add_subdirectory(pmix_server)
 add_subdirectory(shell)
+add_subdirectory(shell/inspect/unwinder)
 add_subdirectory(bench)
+include(cmake/Mpir.cmake)
 include(cmake/Install.cmake)
 include(cmake/Package.cmake)
 if(BUILD_TESTING)

@@ -5,7 +5,7 @@ execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.so.6
 get_target_property(fmt_library fmt::fmt LOCATION)
 set(own_directories "")
 foreach(library IN LISTS cxx_runtime fmt_library EVENT_LINK_LIBRARIES HWLOC_LINK_LIBRARIES
-                         ELF_LINK_LIBRARIES SODIUM_LINK_LIBRARIES)
+                         ELF_LINK_LIBRARIES DW_LINK_LIBRARIES SODIUM_LINK_LIBRARIES)
     file(REAL_PATH ${library} library)
     cmake_path(GET library PARENT_PATH directory)
     if(directory MATCHES "^(/usr)?/lib") # may hold older twins of the others
@@ -15,11 +15,17 @@ foreach(library IN LISTS cxx_runtime fmt_library EVENT_LINK_LIBRARIES HWLOC_LINK
     endif()
 endforeach()
 list(REMOVE_DUPLICATES own_directories)
+if(JOBSHELL_BUNDLED) # from bin, and from lib/jobshell
+    set(own_directories $ORIGIN/../${JOBSHELL_PRIVATE_DIR}/bundled/lib $ORIGIN/bundled/lib)
+    set_target_properties(jobshell-probe PROPERTIES INSTALL_RPATH $ORIGIN/bundled/lib)
+endif()
 
-foreach(program jobshell jobshell-bench)
-    set_target_properties(${program} PROPERTIES INSTALL_RPATH "${own_directories}"
-                                                BUILD_WITH_INSTALL_RPATH ON)
-    target_link_options(${program} PRIVATE LINKER:--disable-new-dtags)
+foreach(program jobshell jobshell-bench js-openpmix js-unwind)
+    if(TARGET ${program})
+        set_target_properties(${program} PROPERTIES INSTALL_RPATH "${own_directories}"
+                                                    BUILD_WITH_INSTALL_RPATH ON)
+        target_link_options(${program} PRIVATE LINKER:--disable-new-dtags)
+    endif()
 endforeach()
 
 # A directory of their own keeps these names from shadowing an MPI's until a user asks for it.

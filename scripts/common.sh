@@ -20,8 +20,8 @@ install_debian() {
         apt-get install -y -qq --no-install-recommends "$@"
 }
 
-build_libraries=(libpmix-dev libevent-dev libhwloc-dev libelf-dev libsodium-dev libfmt-dev
-    libtomlplusplus-dev nlohmann-json3-dev)
+build_libraries=(libpmix-dev libevent-dev libhwloc-dev libelf-dev libdw-dev libsodium-dev
+    libfmt-dev libtomlplusplus-dev nlohmann-json3-dev)
 
 install_build_dependencies() {
     install_debian g++ cmake ninja-build pkg-config "${build_libraries[@]}" "$@"
