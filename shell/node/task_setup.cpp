@@ -1,7 +1,9 @@
 #include "shell/node/task_setup.hpp"
 
+#include "personalities/client_copy.hpp"
 #include "personalities/program.hpp"
 #include "shell/installation.hpp"
+#include "shell/placement/task_gpus.hpp"
 
 namespace jobshell {
 
@@ -13,9 +15,14 @@ TaskSetup::TaskSetup(const JobPlan& plan, NodeId node, const Environment& inheri
     for (const Rank rank : ranks_)
         if (!apps_.contains(plan.app_of(rank)))
             apps_.emplace(plan.app_of(rank), prepare_app(rank, inherited));
-    if (!ranks_.empty() &&
-        (wants_placement(plan) || plan.front_ends.native || plan.front_ends.openpmix))
+    if (!ranks_.empty() && wants_placement(plan))
         bindings_ = place(plan, node, topology_, inherited);
+    std::vector<GpuClaim> claims;
+    claims.reserve(ranks_.size());
+    for (const Rank rank : ranks_)
+        claims.push_back(
+            {plan.apps[plan.app_of(rank)].gpu_binding, bindings_[claims.size()].cpu_list});
+    allocated_gpus_ = bind_allocated_gpus(claims, inherited);
 }
 
 TaskFacts TaskSetup::facts_of(Rank rank) const {
@@ -28,7 +35,7 @@ TaskFacts TaskSetup::facts_of(Rank rank) const {
 TaskSetup::LocalApp TaskSetup::prepare_app(Rank first_rank, const Environment& inherited) const {
     const App& app = plan_.apps[plan_.app_of(first_rank)];
     check_working_directory(app.directory);
-    std::vector<Edit> edits = app.edits;
+    std::vector<Edit> edits = with_client_copied(app.edits, scratch_.tmp_dir, scratch_.shm_dir);
     if (plan_.trace_pmix)
         edits.insert(edits.end(),
                      {{Edit::Action::prepend, "LD_AUDIT", installation::trace_auditor()},
@@ -75,6 +82,7 @@ Launch TaskSetup::launch(uint32_t local_rank, Environment contact_variables) con
                       {"JOBSHELL_APPNUM", std::to_string(facts.app)},
                       {"JOBSHELL_JOB_ID", plan_.job_id},
                       {"JOBSHELL_TMPDIR", scratch_.tmp_dir}});
+    variables.insert(allocated_gpus_[local_rank].begin(), allocated_gpus_[local_rank].end());
     if (!binding.gpu_variable.empty())
         variables[binding.gpu_variable] = binding.gpu_list;
     return {.program = local.program,
@@ -83,6 +91,8 @@ Launch TaskSetup::launch(uint32_t local_rank, Environment contact_variables) con
             .directory = app.directory,
             .limits = app.limits,
             .cpus = binding.cpus,
+            .memory_nodes = binding.memory_nodes,
+            .interleaves_memory = plan_.placement.memory == MemoryPolicy::interleave,
             .dies_with_shell = true};
 }
 

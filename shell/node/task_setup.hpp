@@ -46,6 +46,7 @@ private:
     Topology topology_;
     std::map<uint32_t, LocalApp> apps_;
     std::vector<Binding> bindings_;
+    std::vector<Environment> allocated_gpus_; // by local rank
 };
 
 } // namespace jobshell

@@ -64,8 +64,8 @@ std::vector<std::vector<std::string>> starter_command_lines(const Plan& plan) {
         return std::vector<std::string>{installation::executable(), "..."};
     };
     std::vector<std::vector<std::string>> lines;
-    for (StartCommand& command :
-         start_commands(plan.tree.launcher, remote_hosts, remote_argv, plan.job.inherited))
+    for (StartCommand& command : start_commands(plan.tree.launcher, remote_hosts, remote_argv,
+                                                plan.job.inherited, plan.tree.remote_shell))
         lines.push_back(std::move(command.argv));
     return lines;
 }

@@ -3,6 +3,7 @@
 #include "lua-free-config/port_range.hpp"
 #include "personalities/edits.hpp"
 #include "shell/placement/request.hpp"
+#include "shell/schedulers/starter.hpp"
 #include "support/environment.hpp"
 #include "support/rank_set.hpp"
 #include "support/text.hpp"
@@ -24,12 +25,13 @@ struct App {
     uint32_t gpus_per_task = 0;
     uint32_t allocated_cpus = 0; // Slurm's --cpus-per-task: a wish, never a reason to refuse
     std::string gpu_binding;     // Slurm's --gpu-bind, such as "per_task:1"
+    std::string search_path;     // where to look for the program before PATH
 
     RankSet ranks() const { return RankSet::range(first_rank, tasks); }
     static auto fields(auto& self) {
         return std::tie(self.argv, self.directory, self.first_rank, self.tasks, self.edits,
                         self.limits, self.cores_per_task, self.gpus_per_task, self.allocated_cpus,
-                        self.gpu_binding);
+                        self.gpu_binding, self.search_path);
     }
 };
 
@@ -96,7 +98,8 @@ struct TreePlan {
     uint32_t fanout = 0;
     Duration connect_timeout{};
     std::optional<Duration> link_timeout;
-    PortRange ports; // on which shells listen
+    PortRange ports;          // on which shells listen
+    RemoteShell remote_shell; // only the root needs it, so it is not sent
 
     static auto fields(auto& self) {
         return std::tie(self.hosts, self.root_node, self.launcher, self.iface, self.fanout,
@@ -113,7 +116,8 @@ struct JobPlan {
     std::vector<std::string> hosts; // by node id; distinct, and each has at least one rank
     Layout layout;
     PlacementRequest placement;
-    std::vector<Share> shares; // in a pool, one for each node; else empty
+    std::map<NodeId, PlacementRequest> node_placements; // the nodes that have their own
+    std::vector<Share> shares;                          // in a pool, one for each node; else empty
     uint32_t universe_size = 0;
 
     FrontEnds front_ends;
@@ -150,9 +154,9 @@ struct JobPlan {
     static auto fields(auto& self) {
         return std::tie(self.job_id, self.inherited, self.apps, self.hosts, self.layout,
                         self.placement, self.front_ends, self.offers_topology_file, self.trace_pmix,
-                        self.stdio, self.timeouts, self.keep_going, self.shares, self.universe_size,
-                        self.fault_tolerant, self.stacks_on_timeout, self.report_bindings,
-                        self.display_map);
+                        self.stdio, self.timeouts, self.keep_going, self.node_placements,
+                        self.shares, self.universe_size, self.fault_tolerant,
+                        self.stacks_on_timeout, self.report_bindings, self.display_map);
     }
 };
 

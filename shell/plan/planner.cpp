@@ -7,6 +7,7 @@
 #include "shell/hosts/names.hpp"
 #include "shell/installation.hpp"
 #include "shell/placement/topology.hpp"
+#include "shell/plan/allocation.hpp"
 #include "shell/plan/variables.hpp"
 #include "support/error.hpp"
 
@@ -121,16 +122,21 @@ void check_apps_hosts(const Plan& plan, const Resources& resources) {
     }
 }
 
-JobFacts job_facts(const Plan& plan, const CommandLine& command, const Caller& caller) {
+JobFacts job_facts(const Plan& plan, const CommandLine& command, const Caller& caller,
+                   const Resources& resources) {
     JobFacts job{plan.job.inherited,
                  {},
                  native::refused_calls(),
                  installation::native_client(),
                  plan.job.job_id};
+    job.universe_size = plan.job.universe_size;
+    job.fault_tolerant = plan.job.fault_tolerant;
     for (size_t index = 0; index < plan.job.apps.size(); ++index) {
         const App& app = plan.job.apps[index];
         const AppRequest& request = command.apps[index];
-        auto edits = user_edits(command, index, plan.job.inherited);
+        auto edits = allocation_edits(plan.job, resources, index);
+        for (Edit& edit : user_edits(command, index, plan.job.inherited))
+            edits.push_back(std::move(edit));
         if (!request.directory.empty())
             edits.insert(edits.begin(), {Edit::Action::set, "PWD", app.directory, "--wdir"});
         const std::string& prefix =
@@ -143,9 +149,7 @@ JobFacts job_facts(const Plan& plan, const CommandLine& command, const Caller& c
 
 void apply_choice(Plan& plan, const Choice& choice) {
     plan.job.front_ends = choice.front_ends;
-    plan.job.offers_topology_file = std::ranges::all_of(choice.apps, [](const AppChoice& app) {
-        return app.personality == "mpich" && !app.mpi_library.empty();
-    });
+    plan.job.offers_topology_file = choice.offers_topology_file;
     plan.job.explanation.front_ends_reason = choice.why;
     plan.job.explanation.warnings = choice.warnings;
     for (size_t index = 0; index < plan.job.apps.size(); ++index) {
@@ -216,7 +220,8 @@ TreePlan plan_tree(std::vector<std::string> hosts, std::optional<NodeId> root_no
             .fanout = options.tree_fanout,
             .connect_timeout = options.connect_timeout,
             .link_timeout = options.link_timeout,
-            .ports = options.ports};
+            .ports = options.ports,
+            .remote_shell = resources.remote_shell};
 }
 
 Resources callers_resources(CommandLine command, const Caller& caller) {
@@ -241,8 +246,11 @@ Plan plan_on(const Resources& resources, const CommandLine& command, const Calle
     plan.job.universe_size = std::max(universe, plan.job.layout.size());
     add_apps(plan, command, caller);
     check_apps_hosts(plan, resources);
+    follow_allocation(plan.job, command, resources);
     apply_settings(plan.job, command, caller, config.options);
-    apply_choice(plan, choose(config, job_facts(plan, command, caller)));
+    apply_choice(plan, choose(config, job_facts(plan, command, caller, resources)));
+    auto& warnings = plan.job.explanation.warnings;
+    warnings.insert(warnings.end(), resources.warnings.begin(), resources.warnings.end());
     check_local_apps(plan);
     return plan;
 }
@@ -275,6 +283,8 @@ JobPlan plan_job(const CommandLine& command, const Caller& caller, const Resourc
     open.hosts.clear();
     open.this_machine.reset();
     open.stated_by_app.clear();
+    open.share_by_app.clear();
+    open.warnings.clear();
     for (size_t index = 0; index < free.hosts.size(); ++index) {
         if (free.hosts[index].slots == 0)
             continue;

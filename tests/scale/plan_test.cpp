@@ -13,7 +13,7 @@ TEST_CASE("a regular Plan grows with its host names, not with its ranks", "[scal
             make_plan(parse_command_line({"-H", fmt::format("n[00001-{:05}]", nodes), "--ppn",
                                           std::to_string(ranks_per_node), "--map-by", policy,
                                           "--stdin", "all", "-o", "mpi=openmpi", "/bin/true"}),
-                      {});
+                      Caller{{}, "/"});
         REQUIRE(plan.job.layout.size() == nodes * ranks_per_node);
         return wire::encode(plan.job).size() - wire::encode(plan.job.hosts).size();
     };
