@@ -63,7 +63,7 @@ TEST_CASE("native serves a Charliecloud image") {
                      "touch image/etc/{passwd,group} && cp $(which pmix_probe) image")
                 .status == 0);
     expect_native(job, {"-x", "USER=root", "ch-run", "--bind=/usr", "--bind=/etc",
-                        job.path("image"), "--", "/pmix_probe", "job_keys"});
+                        job.path("image"), "--", "/pmix_probe", "plain_types"});
 }
 
 TEST_CASE("mpi4py gets the native client", "[mpi]") {
@@ -100,11 +100,15 @@ TEST_CASE("a sanitized child of an MPI program runs, with options of its own", "
 TEST_CASE("a task may be another launcher", "[mpi]") {
     Job job;
     const Mpi inner = each_mpi_of({"ompi4.1", "ompi5", "mpich4"});
+    // Open MPI 4's mpirun refuses to run inside an Open MPI job, under any launcher.
+    const Words options =
+        inner.name == "ompi4.1" ? Words{"-o", "mpi=none", "-o", "pmix=native"} : Words{};
     job.environment.insert(
         {{"OMPI_ALLOW_RUN_AS_ROOT", "1"}, {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"}});
-    const Result result = job.jobshell(
-        {"-n", "1", "sh", "-c", R"("$0" -n 1 "$1" && "$0" -n 1 sh -c 'echo "[$LD_PRELOAD]"')",
-         inner.launcher, inner.program()});
+    const Result result =
+        job.jobshell(options + Words{"-n", "1", "sh", "-c",
+                                     R"("$0" -n 1 "$1" && "$0" -n 1 sh -c 'echo "[$LD_PRELOAD]"')",
+                                     inner.launcher, inner.program()});
     CHECK(result.status == 0);
     CHECK(result.out == "rank 0 of 1\n[]\n");
     CHECK(own_words(result.err) == "");
@@ -125,7 +129,8 @@ TEST_CASE("no helper of any libpmix fails because the native client is loaded") 
         "control|"
         "(Der|R)egister_event|Notify|Alloc.*request|Connect|Disconnect|Fabric_(de|re|up)|IOF_(p|d)|"
         "Group_(c|d|i|j|l)|Lookup|Log|Process_mon|Publish|Unpublish|Spawn|Validate|Query_info|"
-        "Session_control|Resource_block(_nb)?$|Compute_dist|Heartbeat|Progress|Load_topo";
+        "Session_control|Resource_block(_nb)?$|Compute_dist|Heartbeat|Progress|Load_topo|Data_(un)?"
+        "pack";
     const std::string script = with_each_libpmix(
         job, "call $(nm -D --defined-only $library | grep -o 'PMIx_.*' | grep -vE '^PMIx_(" +
                  needs_more + ")')");
