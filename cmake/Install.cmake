@@ -37,4 +37,4 @@ foreach(name mpiexec mpirun mpiexec.hydra jsrun)
 endforeach()
 
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
+install(FILES README.md cmake/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR})

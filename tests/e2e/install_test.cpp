@@ -30,7 +30,8 @@ void check_that_it_works_alone(Sandbox& box, const std::string& prefix) {
     for (const char* file :
          {"share/man/man1/jobshell.1", "share/doc/jobshell/docs/install.md",
           "share/jobshell/example-config/config.toml", "share/bash-completion/completions/jobshell",
-          "lib/jobshell/bin/mpiexec"})
+          "share/doc/jobshell/copyright", "lib/jobshell/js-unwind", "lib/jobshell/bin/mpiexec",
+          "lib/jobshell/bin/mpirun", "lib/jobshell/bin/mpiexec.hydra", "lib/jobshell/bin/jsrun"})
         CHECK(box.exists(prefix + "/" + file));
     CHECK(!box.exists(prefix + "/bin/mpiexec"));
 }
@@ -49,8 +50,9 @@ TEST_CASE("the Debian package declares its libraries and works", "[mpi]") {
     REQUIRE(box.run({"cpack", "--config", build_dir() + "/CPackConfig.cmake", "-B", box.path()})
                 .status == 0);
     const std::string depends = box.bash("dpkg-deb --field jobshell_*.deb Depends").out;
-    for (const char* library : {"libpmix2", "libevent-core", "libhwloc15", "libelf1", "libsodium"})
-        CHECK_THAT(depends, Contains(library));
+    for (const char* library :
+         {"libpmix2", "libevent-core", "libhwloc15", "libelf1", "libdw1", "libsodium"})
+        CHECK(occurrences(depends, library) == 1);
     CHECK_THAT(depends, !Contains("mpi"));
     REQUIRE(box.bash("dpkg-deb --extract jobshell_*.deb root").status == 0);
     check_that_it_works_alone(box, "root/usr");
@@ -74,7 +76,7 @@ TEST_CASE("a module's libraries reach the tasks and do not displace jobshell's o
     Sandbox box;
     for (const char* library :
          {"libstdc++.so.6", "libhwloc.so.15", "libevent_core-2.1.so.7",
-          "libevent_pthreads-2.1.so.7", "libpmix.so.2", "libelf.so.1", "libz.so.1"})
+          "libevent_pthreads-2.1.so.7", "libpmix.so.2", "libelf.so.1", "libdw.so.1", "libz.so.1"})
         box.write(std::string("module/") + library, "not a library");
     box.environment["LD_LIBRARY_PATH"] = box.path("module");
     const Result result = box.jobshell({"-o", "pmix=openpmix", "printenv", "LD_LIBRARY_PATH"});
