@@ -4,6 +4,12 @@
 
 namespace jobshell {
 
+Directives::Directives(const pmix_value_t& value) {
+    const pmix_data_array_t* array = value.type == PMIX_DATA_ARRAY ? value.data.darray : nullptr;
+    if (array != nullptr && array->type == PMIX_INFO && array->array != nullptr)
+        infos_ = {static_cast<const pmix_info_t*>(array->array), array->size};
+}
+
 const pmix_value_t* Directives::find(const char* key) const {
     for (const pmix_info_t& info : infos_)
         if (std::strncmp(info.key, key, sizeof info.key) == 0)

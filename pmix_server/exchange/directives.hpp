@@ -13,6 +13,8 @@ namespace jobshell {
 class Directives {
 public:
     Directives(const pmix_info_t* first, size_t count) : infos_(first, first ? count : 0) {}
+    // The array in a value; none if it holds something else.
+    explicit Directives(const pmix_value_t& value);
 
     std::span<const pmix_info_t> all() const { return infos_; }
     const pmix_value_t* find(const char* key) const;

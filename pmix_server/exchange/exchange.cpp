@@ -29,7 +29,19 @@ const TreeShape::Position& Exchange::position() {
 Namespace& Exchange::add_job(EventLoop& scope, NamespaceHost& host, JobInfo job,
                              WaitLimits limits) {
     const JobId id = job.id;
-    return namespaces_.try_emplace(id, *this, scope, host, std::move(job), limits).first->second;
+    Namespace& nspace =
+        namespaces_.try_emplace(id, *this, scope, host, std::move(job), limits).first->second;
+    if (on_added_)
+        on_added_(nspace.job());
+    return nspace;
+}
+
+void Exchange::watch_jobs(OnJob added, OnJob removed) {
+    on_added_ = std::move(added);
+    on_removed_ = std::move(removed);
+    for (const auto& [id, nspace] : namespaces_)
+        if (on_added_)
+            on_added_(nspace.job());
 }
 
 void Exchange::remove_job(JobId job) {
@@ -42,6 +54,8 @@ void Exchange::remove_job(JobId job) {
     for (auto& [id, nspace] : namespaces_)
         if (id != job)
             nspace.job_removed(removed->job());
+    if (on_removed_)
+        on_removed_(removed->job());
     const auto last_look = namespaces_.extract(job); // its front ends may still call find()
 }
 

@@ -56,6 +56,11 @@ public:
     Fetches& fetches() { return fetches_; }
     // Ends in FrontEnd::notify() on the targets' nodes.
     void notify(JobId sender, Notification event) { receive(self_, sender, std::move(event)); }
+    // For a server that must know every job on this shell. `added` is called at once for those that
+    // are here, and later from add_job(); `removed` once a job's calls have been failed. A later
+    // call replaces the earlier.
+    using OnJob = std::function<void(const JobInfo&)>;
+    void watch_jobs(OnJob added, OnJob removed);
 
     const TreeShape::Position& position();
 
@@ -71,6 +76,8 @@ private:
     Collectives collectives_{*this};
     Fetches fetches_{*this};
     NameServer name_server_{*this};
+    OnJob on_added_;
+    OnJob on_removed_;
     std::map<JobId, Namespace> namespaces_;
 };
 

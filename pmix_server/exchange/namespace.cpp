@@ -46,8 +46,9 @@ TaskContact Namespace::prepare_task(Rank rank) {
 }
 
 void Namespace::join(Rank rank, FrontEndKind kind) {
-    members_.at(rank).presence = Presence::joined;
-    if (used_.insert(kind).second)
+    // A script may run one program after another, each with a client of its own kind.
+    const Presence before = std::exchange(members_.at(rank).presence, Presence::joined);
+    if (used_.insert(kind).second && before != Presence::finalized)
         host_.report(task_event::Arrived{rank, kind});
     if (kind != FrontEndKind::native)
         wait_began();

@@ -4,6 +4,7 @@
 
 #include <pmix_common.h>
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <variant>
@@ -15,7 +16,15 @@ enum class Realm { job, app, node, rank };
 struct RankValue {
     Rank rank;
 };
-using KeyValue = std::variant<bool, uint16_t, uint32_t, RankValue, std::string>;
+// A PMIx data array of processes or of strings. Copies share the items.
+struct ArrayValue {
+    std::shared_ptr<pmix_data_array_t> array;
+
+    static ArrayValue of_procs(const std::string& name_space, const std::vector<Rank>& ranks);
+    static ArrayValue of_strings(std::vector<std::string> strings);
+};
+using KeyValue = std::variant<bool, uint16_t, uint32_t, uint64_t, RankValue, std::string,
+                              pmix_proc_t, ArrayValue>;
 
 // A PMIx key that the launcher answers. `member` is the app, node or rank asked about.
 struct ReservedKey {
@@ -27,7 +36,10 @@ struct ReservedKey {
 // The one table behind both PMIx front ends.
 std::span<const ReservedKey> reserved_keys();
 
-// The result points into a string value.
+// Each app is a process set.
+std::string process_set_name(uint32_t app);
+
+// The result points into the value.
 pmix_value_t borrow_as_pmix(const KeyValue& value);
 
 // Makes the directories that PMIX_NSDIR and PMIX_PROCDIR name. Any thread may call it.

@@ -118,3 +118,12 @@ TEST_CASE("a futex that makes no sense is damage", "[barrier]") {
     memory.control().released = 1000;
     CHECK_THROWS_AS(Barrier(memory).state(1), Damaged);
 }
+
+TEST_CASE("a counter that disagrees with the ranks is damage", "[barrier]") {
+    const SharedMemory memory = SharedMemory::create(2, 2);
+    Barrier barrier(memory);
+    enter(barrier, 0, 1);
+    CHECK_NOTHROW(barrier.check_counter());
+    memory.control().arrivals = GENERATE(0, 7);
+    CHECK_THROWS_AS(barrier.check_counter(), Damaged);
+}

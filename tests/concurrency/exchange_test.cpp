@@ -220,3 +220,218 @@ TEST_CASE("a request that breaks the protocol cuts off only its sender", "[excha
     CHECK(good.fence_among(RankSet({0})) == PMIX_SUCCESS);
     CHECK(good.get(1, "key") == "kept");
 }
+
+TEST_CASE("a subset fence that timed out after its node was in is not counted twice",
+          "[exchange]") {
+    Shells shells(2, 3);
+    const Task early(shells, 0);
+    const Task late(shells, 1);
+    const RankSet pair({0, 1});
+    CHECK(early.fence_among(pair, 5ms) == PMIX_ERR_TIMEOUT);
+    CHECK(early.fence_among(pair, 5ms) == PMIX_ERR_TIMEOUT);
+    if (GENERATE(true, false)) {
+        auto again = start_waiting(shells, 0, [&] { return early.fence_among(pair); });
+        CHECK(late.fence_among(pair) == PMIX_SUCCESS);
+        CHECK(again.get() == PMIX_SUCCESS);
+    } else {
+        CHECK(late.fence_among(pair) == PMIX_SUCCESS);
+        CHECK(early.fence_among(pair) == PMIX_SUCCESS);
+    }
+    CHECK(late.fence_among(pair, 5ms) == PMIX_ERR_TIMEOUT);
+    CHECK(early.fence_among(pair) == PMIX_SUCCESS);
+}
+
+TEST_CASE("a failed rank's values stay readable until its node is lost", "[exchange]") {
+    Shells shells(3, 3);
+    const Task reader(shells, 0);
+    Task(shells, 1).commit("key", "kept");
+    shells.end_task(1);
+    shells.abandon(1);
+    CHECK(reader.get(1, "key") == "kept");
+    CHECK(reader.get(1, "never") == Task::failure(PMIX_ERR_UNREACH));
+
+    shells.cut_off(2);
+    auto lost = start_waiting(shells, 0, [&] { return reader.get(2, "key"); });
+    shells.abandon(2, true);
+    CHECK(lost.get() == Task::failure(PMIX_ERR_UNREACH));
+    CHECK(reader.get(2, "key") == Task::failure(PMIX_ERR_UNREACH));
+}
+
+TEST_CASE("a refresh gives the newest value, and waits for none", "[exchange]") {
+    Shells shells(GENERATE(1, 2), 2);
+    const Task reader(shells, 0);
+    const Task owner(shells, 1);
+    const pmix_info_t refresh{PMIX_GET_REFRESH_CACHE, 0, {PMIX_BOOL, {.flag = true}}};
+    CHECK(reader.get(1, "key", {&refresh, 1}) == Task::failure(PMIX_ERR_NOT_FOUND));
+    for (const char* text : {"first", "second", "a longer third", "4"}) {
+        owner.commit("key", text);
+        CHECK(reader.get(1, "key", {&refresh, 1}) == text);
+    }
+}
+
+TEST_CASE("memory follows the live values, not the Puts", "[exchange]") {
+    Shells shells(2, 2);
+    in_threads(2, [&](Rank rank) {
+        const Task task(shells, rank);
+        for (unsigned round = 0; round < 2000; ++round) {
+            const std::string text = std::string(1000, 'x') + std::to_string(round);
+            task.commit("key", text);
+            if (round % 10 != 0)
+                continue;
+            CHECK_IN_THREAD(task.fence(true) == PMIX_SUCCESS);
+            CHECK_IN_THREAD(task.get_here(1 - rank, "key") == text);
+        }
+        CHECK_IN_THREAD(task->memory.control().heap_end < uint64_t{16} * getpagesize());
+    });
+}
+
+TEST_CASE("in a fault-tolerant job, survivors hear of the dead and fence without them",
+          "[exchange]") {
+    constexpr uint32_t ranks = 7;
+    // On seven nodes, rank 4's shell has others below it, and rank 6's is lost.
+    const uint32_t nodes = GENERATE(1, 2, 7);
+    Shells shells(nodes, ranks, true);
+    std::mutex mutex;
+    std::multiset<Rank> deaths;
+    std::vector<std::unique_ptr<Task>> tasks;
+    std::vector<std::future<pmix_status_t>> fences;
+    const auto listen = [&](const Task& task) {
+        task->channel.listen([&](const PmixEvent& event) {
+            const std::lock_guard lock(mutex);
+            if (event.code == PMIX_ERR_PROC_TERM_WO_SYNC)
+                deaths.insert(event.source_rank);
+        });
+    };
+    for (const Rank rank : {0, 1, 2, 3, 5}) {
+        const Task& task = *tasks.emplace_back(std::make_unique<Task>(shells, rank));
+        if (rank != 0)
+            listen(task);
+        fences.push_back(start_waiting(
+            shells, rank, [&task] { return task.fence_among(RankSet::range(0, ranks)); }));
+    }
+    shells.abandon(4);
+    CHECK(shells.is_waiting(0));
+    if (nodes == ranks)
+        shells.cut_off(6);
+    shells.abandon(6, nodes == ranks);
+    for (auto& fence : fences)
+        CHECK(fence.get() == PMIX_SUCCESS);
+    listen(*tasks[0]);
+    wait_until([&] {
+        const std::lock_guard lock(mutex);
+        return deaths.count(4) == tasks.size() && deaths.count(6) == tasks.size();
+    });
+    in_threads(tasks.size(), [&](uint32_t index) {
+        CHECK_IN_THREAD(tasks[index]->fence_among(RankSet::range(0, ranks)) == PMIX_SUCCESS);
+    });
+}
+
+TEST_CASE("jobs on any of the shells fence apart, connect, and read each other", "[exchange]") {
+    Shells shells(7, 7);
+    const std::vector<Vertex> first = GENERATE(std::vector<Vertex>{6, 2}, std::vector<Vertex>{3});
+    const std::array jobs{shells.add_job(first, 3), shells.add_job({3, 5, 2}, 3)};
+    const auto name = [&](unsigned side, Rank rank) {
+        return make_proc("test-job@" + std::to_string(jobs[side]), rank);
+    };
+    std::array<uint64_t, 6> contexts{};
+    in_threads(6, [&](uint32_t index) {
+        const unsigned side = index / 3;
+        const Task task(shells, index % 3, jobs[side]);
+        task.commit("address", text_of(index % 3, side));
+        CHECK_IN_THREAD(task.fence(true) == PMIX_SUCCESS);
+        // Each side lists itself first, and in its own way.
+        const std::vector both{name(side, PMIX_RANK_WILDCARD), name(1 - side, 2), name(1 - side, 1),
+                               name(1 - side, 0)};
+        CHECK_IN_THREAD(task.meet(Operation::connect, both).status == PMIX_SUCCESS);
+        task.commit("later", text_of(index % 3, side));
+        const pmix_info_t optional{PMIX_OPTIONAL, 0, {PMIX_BOOL, {.flag = true}}};
+        for (Rank rank = 0; rank < 3; ++rank) {
+            const pmix_proc_t peer = name(1 - side, rank);
+            CHECK_IN_THREAD(task.get(peer, "address", {&optional, 1}) == text_of(rank, 1 - side));
+            CHECK_IN_THREAD(task.get(peer, "later") == text_of(rank, 1 - side));
+        }
+        CHECK_IN_THREAD(task.get(name(1, 1), PMIX_HOSTNAME) == "host5");
+        contexts[index] =
+            wire::decode<uint64_t>(task.meet(Operation::group_construct, both, "all").data);
+        CHECK_IN_THREAD(task.meet(Operation::fence, both).status == PMIX_SUCCESS);
+    });
+    CHECK(contexts[0] != 0);
+    CHECK(std::ranges::count(contexts, contexts[0]) == 6);
+}
+
+TEST_CASE("waits for a job end with it, and what was read of it stays", "[exchange]") {
+    Shells shells(3, 3);
+    const JobId child = shells.add_job({2}, 1);
+    const Task parent(shells, 0);
+    const Task other(shells, 1);
+    const pmix_proc_t peer = Task(shells, 0, child).proc(0);
+    Task(shells, 0, child).commit("key", "kept");
+    CHECK(parent.get(peer, "key") == "kept");
+    const auto connect = [&] {
+        return parent.meet(Operation::connect, {parent.proc(0), peer}).status;
+    };
+    auto connected = start_waiting(shells, 0, connect);
+    CHECK(shells.waits_of(0).at(0).what == "a connect with job 2");
+    auto got = start_waiting(shells, 1, [&] { return other.get(peer, "never", {nullptr, 0}, 1h); });
+
+    shells.remove_job(child);
+    CHECK(connected.get() == PMIX_ERR_UNREACH);
+    CHECK(got.get() == Task::failure(PMIX_ERR_NOT_FOUND));
+    CHECK(connect() == PMIX_ERR_UNREACH);
+    CHECK(parent.get(peer, "key") == "kept");
+}
+
+TEST_CASE("names reach their range, and last as long as was asked", "[exchange]") {
+    using names::Persistence;
+    using names::Range;
+    const std::string missing = Task::failure(PMIX_ERR_NOT_FOUND);
+    Shells shells(4, 4);
+    const JobId job = shells.add_job({3, 1}, 2);
+    const Task reader(shells, 3);
+    CHECK(reader.look_up("ocean") == missing);
+    CHECK(reader.look_up("ocean", true, 5ms) == Task::failure(PMIX_ERR_TIMEOUT));
+    auto awaited = start_waiting(shells, 3, [&] { return reader.look_up("ocean", true); });
+    CHECK(shells.waits_of(3).at(0).what == "a lookup of 'ocean'");
+    {
+        const Task server(shells, 0, job);
+        const Task sibling(shells, 1, job);
+        CHECK(server.publish("ocean", "port") == PMIX_SUCCESS);
+        CHECK(awaited.get() == "port");
+        CHECK(reader.publish("ocean", "another") == PMIX_EXISTS);
+
+        CHECK(server.publish("queue", "1", Persistence::first_read) == PMIX_SUCCESS);
+        CHECK(sibling.publish("queue", "2", Persistence::first_read) == PMIX_SUCCESS);
+        CHECK(reader.look_up("queue") == "1");
+        CHECK(reader.look_up("queue") == "2");
+        CHECK(reader.look_up("queue") == missing);
+
+        CHECK(server.publish("ours", "x", Persistence::tree, Range::job) == PMIX_SUCCESS);
+        CHECK(server.publish("near", "y", Persistence::job, Range::node) == PMIX_SUCCESS);
+        CHECK(sibling.look_up("ours") == "x");
+        CHECK(reader.look_up("ours") == missing);
+        CHECK(sibling.look_up("near") == missing);
+        CHECK(server.publish("mortal", "z", Persistence::process) == PMIX_SUCCESS);
+        CHECK(reader.look_up("mortal") == "z");
+    }
+    wait_until([&] { return reader.look_up("mortal") == missing; });
+    CHECK(reader.look_up("near") == "y");
+    shells.remove_job(job);
+    CHECK(reader.look_up("near") == missing);
+    CHECK(reader.look_up("ocean") == "port");
+    CHECK(reader.publish("ocean", "another") == PMIX_SUCCESS);
+    CHECK(reader.look_up("ocean") == "another");
+}
+
+TEST_CASE("names past the limits are refused", "[exchange]") {
+    Shells shells(1, 1);
+    const Task task(shells, 0);
+    CHECK(task.publish("large", std::string(names::max_value_size + 1, 'x')) ==
+          PMIX_ERR_OUT_OF_RESOURCE);
+    names::Publish many;
+    for (size_t index = 0; index < names::max_count; ++index)
+        many.values[std::to_string(index)] = "";
+    CHECK(task->channel.ask(request::Names{many}) == PMIX_SUCCESS);
+    CHECK(task.publish("one more", "") == PMIX_ERR_OUT_OF_RESOURCE);
+    CHECK(task->channel.ask(request::Names{names::Unpublish{}}) == PMIX_SUCCESS);
+    CHECK(task.publish("one more", "") == PMIX_SUCCESS);
+}

@@ -42,13 +42,13 @@ TEST_CASE("readers see whole values while the writer appends", "[store]") {
     REQUIRE(ftruncate(memory.fd(), size) == 0);
     memory.at(0, size);
 
-    uint64_t log = 0;
+    Store::Log log;
     in_threads(4, [&](uint32_t thread) {
         Store store(memory);
         for (uint32_t index = 0, latest = 0; index < keys; ++index) {
             if (thread == 0) {
-                log = store.append(0, log, {"latest", std::to_string(index)});
-                log = store.append(0, log, {key_of(index), value_of(0, index)});
+                store.append(0, log, {"latest", std::to_string(index)});
+                store.append(0, log, {key_of(index), value_of(0, index)});
                 std::this_thread::yield();
                 continue;
             }
@@ -58,7 +58,7 @@ TEST_CASE("readers see whole values while the writer appends", "[store]") {
             CHECK_IN_THREAD(latest >= index && latest >= earlier);
         }
     });
-    CHECK(Store(memory).tail(log, 0).entries.size() == size_t{2} * keys);
+    CHECK(Store(memory).tail(0, log, 0).size() == keys + 1);
 }
 
 TEST_CASE("ranks grow the memory at once, and what was read stays in place", "[store]") {
@@ -69,12 +69,13 @@ TEST_CASE("ranks grow the memory at once, and what was read stays in place", "[s
     in_threads(ranks, [&](uint32_t rank) {
         SharedMemory memory = attach_to(original);
         Store store(memory);
-        uint64_t log = store.append(rank, 0, {"first", "early"});
+        Store::Log log;
+        store.append(rank, log, {"first", "early"});
         const std::string_view first = await_value(store, rank, "first");
         for (uint32_t index = 0; index < keys; ++index) {
             if (index == keys / 2)
-                log = store.append(rank, log, {"large", large});
-            log = store.append(rank, log, {key_of(index), value_of(rank, index)});
+                store.append(rank, log, {"large", large});
+            store.append(rank, log, {key_of(index), value_of(rank, index)});
             for (uint32_t other = 0; other < ranks; ++other)
                 CHECK_IN_THREAD(await_value(store, other, key_of(index)) == value_of(other, index));
         }
@@ -88,22 +89,53 @@ TEST_CASE("a key has a newest value for each audience", "[store]") {
     SharedMemory memory = SharedMemory::create(1, 1);
     Store store(memory);
     CHECK_FALSE(store.find(0, "a", anyone).exists);
-    const uint64_t first = store.append(0, 0, {"a", "near", same_node});
+    Store::Log log;
+    store.append(0, log, {"a", "near", same_node});
+    const Store::Log first = log;
     CHECK(store.find(0, "a", other_nodes).exists);
     CHECK_FALSE(store.find(0, "a", other_nodes).value);
 
-    uint64_t log = store.append(0, first, {"a", "far", other_nodes});
-    log = store.append(0, log, {"b", ""});
+    store.append(0, log, {"a", "far", other_nodes});
+    store.append(0, log, {"b", ""});
     CHECK(store.find(0, "a", same_node).value == "near");
     CHECK(store.find(0, "a", anyone).value == "far");
     CHECK(store.find(0, "b", same_node).value == "");
 
     CHECK(store.log_has(0, first, "a"));
     CHECK_FALSE(store.log_has(0, first, "b"));
-    const Store::Tail tail = store.tail(log, 1);
-    CHECK(tail.log_length == 3);
-    REQUIRE(tail.entries.size() == 2);
-    CHECK(tail.entries[0].value == "far");
+    const std::vector<Entry> tail = store.tail(0, log, 1);
+    CHECK(log.length == 3);
+    REQUIRE(tail.size() == 2);
+    CHECK(tail[1].value == "far");
+
+    store.append(0, log, {"a", "nearer", same_node});
+    CHECK(store.find(0, "a", anyone).value == "nearer");
+    CHECK(store.find(0, "a", other_nodes).value == "far");
+    store.append(0, log, {"a", "overtaken on its way", same_node, 1});
+    CHECK(store.find(0, "a", same_node).value == "nearer");
+}
+
+TEST_CASE("a value that is being replaced is never read in part", "[store]") {
+    constexpr uint64_t size = 1 << 20;
+    constexpr size_t last = 20'000;
+    SharedMemory memory = SharedMemory::create(1, 1);
+    REQUIRE(ftruncate(memory.fd(), size) == 0);
+    memory.at(0, size);
+    const auto value = [](size_t round) {
+        return std::to_string(round) +
+               std::string(round % 300, static_cast<char>('a' + round % 26));
+    };
+    in_threads(2, [&](uint32_t thread) {
+        Store store(memory);
+        Store::Log log;
+        for (size_t round = 0; thread == 0 && round <= last; ++round)
+            store.append(0, log, {"key", value(round)});
+        for (size_t round = 0; thread == 1 && round < last;) {
+            const std::string text(await_value(store, 0, "key"));
+            const size_t earlier = std::exchange(round, std::stoul(text));
+            CHECK_IN_THREAD(round >= earlier && text == value(round));
+        }
+    });
 }
 
 TEST_CASE("the memory cannot be shrunk", "[store]") {
@@ -116,13 +148,14 @@ TEST_CASE("scribbles in the store are noticed or harmless", "[store]") {
     std::mt19937_64 random(1);
     SharedMemory memory = SharedMemory::create(1, 1);
     Store store(memory);
-    uint64_t log = 0;
+    Store::Log log;
     for (uint32_t index = 0; index < keys * 2; ++index)
-        log = store.append(0, log, {key_of(index % keys), "value"});
+        store.append(0, log, {key_of(index % keys), "value"});
     const uint64_t size = memory.control().heap_end;
     const std::span words(reinterpret_cast<uint64_t*>(memory.at(0, size)), size / 8);
     const auto is_inside = [&](std::string_view bytes) {
-        return bytes.data() >= memory.at(0, 0) && bytes.data() + bytes.size() <= memory.at(size, 0);
+        const bool is_copy = bytes.data() < memory.at(0, 0) || bytes.data() >= memory.at(size, 0);
+        return is_copy ? bytes.size() < size : bytes.data() + bytes.size() <= memory.at(size, 0);
     };
 
     unsigned noticed = 0;
@@ -135,7 +168,7 @@ TEST_CASE("scribbles in the store are noticed or harmless", "[store]") {
                 for (uint32_t index = 0; index < keys; ++index)
                     if (const auto value = store.find(0, key_of(index), other_nodes).value)
                         inside = inside && is_inside(*value);
-                for (const Entry& entry : store.tail(log, 0).entries)
+                for (const Entry& entry : store.tail(0, log, 0))
                     inside = inside && is_inside(entry.key) && is_inside(entry.value);
                 REQUIRE(inside);
             } catch (const Damaged&) {

@@ -23,7 +23,6 @@ Process& process() {
 
 std::atomic<bool> attached = false;
 std::atomic<bool> forked_while_attached = false;
-std::atomic<bool> is_launcher = false;
 
 Greeting greeting_from(Channel& channel) {
     Greeting greeting = channel.take_greeting();
@@ -70,11 +69,7 @@ bool is_task() {
         return std::getenv(socket_variable) != nullptr && ours != nullptr && current != nullptr &&
                std::strcmp(ours, current) == 0;
     }();
-    return has_our_contact && !is_launcher.load(std::memory_order_relaxed);
-}
-
-void stop_being_task() {
-    is_launcher = !attached;
+    return has_our_contact;
 }
 
 std::shared_ptr<Attachment> attach() {

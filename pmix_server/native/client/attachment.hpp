@@ -26,8 +26,6 @@ struct Attachment {
 // Whether jobshell started this process, or one that it descends from, as a task. If not, the
 // program's own libpmix gets every call.
 bool is_task();
-// A process that starts a PMIx server or tool is a launcher in its own right.
-void stop_being_task();
 
 // Counted. Both throw Failure.
 std::shared_ptr<Attachment> attach();

@@ -25,7 +25,7 @@ Greeting Channel::take_greeting() {
 }
 
 void Channel::confirm_attachment() {
-    const pmix_status_t status = await(attach_id);
+    const pmix_status_t status = await(attach_id).status;
     require(status == PMIX_SUCCESS, status);
 }
 
@@ -41,7 +41,7 @@ void Channel::send(const Request& request) {
     }
 }
 
-pmix_status_t Channel::ask(Request::Body body) {
+Reply Channel::call(Request::Body body) {
     std::unique_lock lock(mutex_);
     const uint64_t id = ++last_id_;
     lock.unlock();
@@ -49,12 +49,12 @@ pmix_status_t Channel::ask(Request::Body body) {
     return await(id);
 }
 
-pmix_status_t Channel::await(uint64_t id) {
+Reply Channel::await(uint64_t id) {
     std::unique_lock lock(mutex_);
     while (!replies_.contains(id) && !lost_)
         read_reply(lock);
     const auto reply = replies_.extract(id);
-    return reply ? reply.mapped() : PMIX_ERR_LOST_CONNECTION;
+    return reply ? std::move(reply.mapped()) : Reply{id, PMIX_ERR_LOST_CONNECTION};
 }
 
 void Channel::ask_later(Request::Body body, OnReply on_reply) {
@@ -62,7 +62,13 @@ void Channel::ask_later(Request::Body body, OnReply on_reply) {
     const uint64_t id = ++last_id_;
     deferred_[id] = std::move(on_reply);
     lock.unlock();
-    send({id, std::move(body)});
+    try {
+        send({id, std::move(body)});
+    } catch (const Failure&) { // it is too large, so no reply will come
+        lock.lock();
+        deferred_.erase(id);
+        throw;
+    }
     deliverer_.post([this] { deliver_one(); });
 }
 
@@ -75,10 +81,29 @@ void Channel::deliver_one() {
     const auto reply = std::find_if(replies_.begin(), replies_.end(), is_deferred);
     const bool answered = reply != replies_.end();
     const auto request = deferred_.extract(answered ? reply->first : deferred_.begin()->first);
-    const pmix_status_t status =
-        answered ? replies_.extract(reply).mapped() : PMIX_ERR_LOST_CONNECTION;
+    const Reply answer =
+        answered ? std::move(replies_.extract(reply).mapped()) : Reply{0, PMIX_ERR_LOST_CONNECTION};
     lock.unlock();
-    request.mapped()(status);
+    request.mapped()(answer);
+}
+
+void Channel::listen(std::function<void(const PmixEvent&)> on_event) {
+    {
+        const std::lock_guard lock(mutex_);
+        if (on_event_)
+            return;
+        on_event_ = std::move(on_event);
+    }
+    tell(request::Notice{request::Notice::Of::listens});
+    listener_.post([this] {
+        for (std::unique_lock lock(mutex_); !lost_;)
+            read_reply(lock);
+    });
+}
+
+bool Channel::listens() {
+    const std::lock_guard lock(mutex_);
+    return on_event_ != nullptr;
 }
 
 void Channel::read_reply(std::unique_lock<std::mutex>& lock) {
@@ -91,15 +116,19 @@ void Channel::read_reply(std::unique_lock<std::mutex>& lock) {
     reading_ = false;
     lost_ = !body;
     read_ended_.notify_all();
-    if (body) {
-        const auto reply = wire::decode<Reply>(*body);
-        replies_[reply.id] = reply.status;
-    }
+    if (!body)
+        return;
+    auto reply = wire::decode<Reply>(*body);
+    if (const uint64_t id = reply.id; id != 0)
+        replies_[id] = std::move(reply);
+    else if (on_event_)
+        on_event_(wire::decode<PmixEvent>(reply.data));
 }
 
 void Channel::close() {
     shutdown(socket_.get(), SHUT_RDWR);
     deliverer_.finish();
+    listener_.finish();
 }
 
 } // namespace jobshell::native

@@ -11,7 +11,7 @@ namespace jobshell::native {
 // The client's socket to its shell, shared by threads. Whichever is waiting reads for all.
 class Channel {
 public:
-    using OnReply = std::function<void(pmix_status_t)>;
+    using OnReply = std::function<void(const Reply&)>;
 
     // Connects and asks to attach; confirm_attachment() waits for the answer.
     Channel(const char* socket_name, Rank rank);
@@ -19,15 +19,19 @@ public:
     void confirm_attachment();
 
     void tell(Request::Body body) { send({0, std::move(body)}); }
-    pmix_status_t ask(Request::Body body);
+    Reply call(Request::Body body);
+    pmix_status_t ask(Request::Body body) { return call(std::move(body)).status; }
     void ask_later(Request::Body body, OnReply on_reply);
+    // From the first call on, a thread waits for the shell's events. `on_event` must not block.
+    void listen(std::function<void(const PmixEvent&)> on_event);
+    bool listens();
 
     // Open requests fail, and their callbacks have run by the time this returns.
     void close();
 
 private:
     void send(const Request& request);
-    pmix_status_t await(uint64_t id);
+    Reply await(uint64_t id);
     void deliver_one();
     void read_reply(std::unique_lock<std::mutex>& lock);
 
@@ -38,9 +42,11 @@ private:
     uint64_t last_id_ = 1;
     bool reading_ = false;
     bool lost_ = false;
-    std::map<uint64_t, pmix_status_t> replies_;
+    std::map<uint64_t, Reply> replies_;
     std::map<uint64_t, OnReply> deferred_;
+    std::function<void(const PmixEvent&)> on_event_;
     Worker deliverer_;
+    Worker listener_;
 };
 
 } // namespace jobshell::native

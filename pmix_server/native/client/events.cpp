@@ -7,6 +7,8 @@
 namespace jobshell::native {
 namespace {
 
+constexpr size_t most_unheard_events = 4096;
+
 int category_of(size_t code_count, const Directives& directives) {
     if (directives.flag(PMIX_EVENT_HDLR_FIRST))
         return 0;
@@ -97,13 +99,41 @@ void Events::notify(pmix_status_t code, const pmix_proc_t& source, const Directi
     chain->source = source;
     chain->done = std::move(done);
     append_copies(chain->infos, directives.all());
+    chain->references = handlers_for(code, directives);
+    advance(std::move(chain));
+}
+
+std::deque<size_t> Events::handlers_for(pmix_status_t code, const Directives& directives) {
+    std::deque<size_t> references;
     const std::lock_guard lock(mutex_);
     for (const Handler& handler : handlers_)
         if (handler.codes.empty()
                 ? !directives.flag(PMIX_EVENT_NON_DEFAULT)
                 : std::count(handler.codes.begin(), handler.codes.end(), code) > 0)
-            chain->references.push_back(handler.reference);
-    advance(std::move(chain));
+            references.push_back(handler.reference);
+    return references;
+}
+
+void Events::receive(PmixEvent event) {
+    callbacks_.post([this, kept = std::move(event)] {
+        pmix_proc_t source = make_proc(kept.source_name_space, kept.source_rank);
+        const pmix_info_t death{PMIX_EVENT_AFFECTED_PROC, 0, {PMIX_PROC, {.proc = &source}}};
+        std::optional<OwnedValue> infos;
+        const Directives directives = kept.infos.empty()
+                                          ? Directives(&death, 1)
+                                          : Directives(*infos.emplace(kept.infos).get());
+        if (!handlers_for(kept.code, directives).empty())
+            notify(kept.code, source, directives, [] {});
+        else if (unheard_.size() < most_unheard_events)
+            unheard_.push_back(kept);
+    });
+}
+
+void Events::replay() {
+    callbacks_.post([this] {
+        for (PmixEvent& event : std::exchange(unheard_, {}))
+            receive(std::move(event));
+    });
 }
 
 void Events::advance(std::shared_ptr<Chain> chain) {

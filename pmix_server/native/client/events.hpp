@@ -2,10 +2,11 @@
 
 #include "pmix_server/exchange/directives.hpp"
 #include "pmix_server/native/client/worker.hpp"
+#include "pmix_server/native/shared/protocol.hpp"
 
 namespace jobshell::native {
 
-// A process's event handlers, and the events that it sends to itself.
+// A process's event handlers, and the events that reach them.
 class Events {
 public:
     explicit Events(Worker& callbacks) : callbacks_(callbacks) {}
@@ -16,6 +17,9 @@ public:
     // Runs the chain of handlers on the callback thread, then `done`.
     void notify(pmix_status_t code, const pmix_proc_t& source, const Directives& directives,
                 std::function<void()> done);
+    // One from another process or the shell. If no handler takes it, it is kept for replay().
+    void receive(PmixEvent event);
+    void replay();
 
 private:
     struct Handler {
@@ -28,12 +32,14 @@ private:
     };
     struct Chain;
 
+    std::deque<size_t> handlers_for(pmix_status_t code, const Directives& directives);
     void advance(std::shared_ptr<Chain> chain);
 
     Worker& callbacks_;
     std::mutex mutex_;
     std::vector<Handler> handlers_; // in calling order
     size_t next_reference_ = 0;
+    std::deque<PmixEvent> unheard_; // touched by the callback thread alone
 };
 
 } // namespace jobshell::native

@@ -3,9 +3,14 @@
 #include "pmix_server/exchange/reserved_keys.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace jobshell::native {
 namespace {
+
+using Effort = request::Get::Effort;
+
+constexpr char group_key_mark = '\1';
 
 bool is_reserved(std::string_view key) {
     return key.starts_with("pmix");
@@ -30,11 +35,17 @@ uint8_t audience_of(pmix_scope_t scope) {
     return (scope != PMIX_REMOTE ? same_node : 0) | (scope != PMIX_LOCAL ? other_nodes : 0);
 }
 
-NodeId node_asked_about(const JobInfo& job, Rank rank, const Directives& directives) {
+std::string key_in_group(std::string_view key, uint64_t context_id) {
+    std::string qualified = group_key_mark + std::to_string(context_id) + ":" + std::string(key);
+    require(qualified.size() <= max_key_size);
+    return qualified;
+}
+
+NodeId node_asked_about(const JobInfo& job, NodeId usual, const Directives& directives) {
     const auto host = directives.text(PMIX_HOSTNAME);
     const auto node = host
                           ? std::find(job.hosts.begin(), job.hosts.end(), *host) - job.hosts.begin()
-                          : directives.number(PMIX_NODEID).value_or(job.layout.node_of(rank));
+                          : directives.number(PMIX_NODEID).value_or(usual);
     require(static_cast<uint64_t>(node) < job.hosts.size(), PMIX_ERR_NOT_FOUND);
     return node;
 }
@@ -47,16 +58,17 @@ uint32_t app_asked_about(const JobInfo& job, Rank rank, const Directives& direct
 
 } // namespace
 
+std::string_view checked_key(const char* key) {
+    require(key != nullptr);
+    const size_t size = strnlen(key, max_key_size + 1);
+    require(size > 0 && size <= max_key_size);
+    return {key, size};
+}
+
 KeyValues::KeyValues(SharedMemory& memory, Channel& channel, uint32_t job_size, Rank self)
     : channel_(channel), store_(memory), job_(read_job_info(store_, job_size)), self_(self),
-      slot_(memory.slot(job_.layout.local_rank_of(self))), log_(slot_.last_record) {}
-
-Rank KeyValues::rank_of(const pmix_proc_t* proc) const {
-    if (proc == nullptr)
-        return self_;
-    require(proc->nspace[0] == '\0' || job_.name_space == proc->nspace, PMIX_ERR_NOT_FOUND);
-    return proc->rank;
-}
+      jobs_(channel, job_, self), slot_(memory.slot(job_.layout.local_rank_of(self))),
+      log_(Store::Log::read(slot_)) {}
 
 void KeyValues::put(pmix_scope_t scope, std::string_view key, const pmix_value_t& value) {
     require(may_be_put(key));
@@ -65,28 +77,50 @@ void KeyValues::put(pmix_scope_t scope, std::string_view key, const pmix_value_t
     // Checked before copying too, since a byte object is the usual way to be too large.
     require(value.type != PMIX_BYTE_OBJECT || value.data.bo.size <= max_payload_size,
             PMIX_ERR_OUT_OF_RESOURCE);
-    Uncommitted entry{std::string(key), encode_value(value), audience_of(scope)};
-    require(entry.value.size() <= max_value_size, PMIX_ERR_OUT_OF_RESOURCE);
+    const uint8_t audience = audience_of(scope);
+    std::string bytes = encode_value(value);
+    require(bytes.size() <= max_value_size, PMIX_ERR_OUT_OF_RESOURCE);
     const std::lock_guard lock(mutex_);
     if (find_private(self_, key) != nullptr)
-        private_[self_].erase(entry.key);
-    uncommitted_.push_back(std::move(entry));
+        private_[self_].erase(std::string(key));
+    std::vector<Uncommitted>& values = uncommitted_[std::string(key)];
+    std::erase_if(values, [&](const Uncommitted& old) { return old.audience == audience; });
+    values.push_back({std::move(bytes), audience});
 }
 
 void KeyValues::store_internal(const pmix_proc_t* proc, std::string_view key,
                                const pmix_value_t& value) {
     std::string bytes = encode_value(value);
+    const pmix_proc_t owner = proc != nullptr ? jobs_.outside_group(*proc) : make_proc("", self_);
+    if (!jobs_.is_own(owner.nspace)) {
+        const auto job = jobs_.find(owner.nspace);
+        require(job != nullptr, PMIX_ERR_NOT_FOUND);
+        return jobs_.store(*job, owner.rank, key, std::move(bytes));
+    }
     const std::lock_guard lock(mutex_);
-    private_[rank_of(proc)][std::string(key)] = std::move(bytes);
+    private_[owner.rank][std::string(key)] = std::move(bytes);
 }
 
 void KeyValues::commit() {
     const std::lock_guard lock(mutex_);
-    for (const Uncommitted& entry : uncommitted_)
-        log_ = store_.append(self_, log_, {entry.key, entry.value, entry.audience});
+    for (const auto& [key, values] : uncommitted_)
+        for (const Uncommitted& entry : values)
+            store_.append(self_, log_, {key, entry.value, entry.audience});
     uncommitted_.clear();
-    // The shell sets this flag and then reads the log, so one of us sees the other.
-    slot_.last_record = log_;
+    publish_log();
+}
+
+void KeyValues::commit_for_group(uint64_t context_id,
+                                 const std::map<std::string, std::string>& values) {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [key, value] : values)
+        store_.append(self_, log_, {key_in_group(key, context_id), value});
+    publish_log();
+}
+
+// The shell sets the flag and then reads the log, so one of us sees the other.
+void KeyValues::publish_log() {
+    log_.publish(slot_);
     if (slot_.watched != 0 && slot_.watched.exchange(0) != 0)
         channel_.tell(request::Notice{request::Notice::Of::watched_commit});
 }
@@ -108,67 +142,121 @@ std::optional<std::string_view> KeyValues::find_committed(Rank rank, std::string
 
 KeyValues::Lookup KeyValues::find(const pmix_proc_t* proc, std::string_view key,
                                   const Directives& directives) {
-    const Rank rank = rank_of(proc);
+    std::string qualified;
+    if (const auto context_id = directives.number(PMIX_GROUP_CONTEXT_ID))
+        key = qualified = key_in_group(key, *context_id);
+    if (proc == nullptr || jobs_.is_own(proc->nspace))
+        return find_in_own_job(proc != nullptr ? proc->rank : self_, key, directives);
+    const pmix_proc_t owner = jobs_.outside_group(*proc);
+    return jobs_.is_own(owner.nspace) ? find_in_own_job(owner.rank, key, directives)
+                                      : find_in_other_job(owner, key, directives);
+}
+
+// Open MPI 4.1.0 asks for a key that its peers never put, and counts on OpenPMIx's giving up. Once
+// an MPI is through its first fence, all that it needs has been committed.
+Effort KeyValues::patience_for(std::string_view key, const Directives& directives) const {
+    const bool has_fenced = slot_.entered_round != 0 || job_.fault_tolerant;
+    return is_mpi_ && has_fenced && !directives.timeout() && !key.starts_with(group_key_mark)
+               ? Effort::wait_briefly
+               : Effort::wait;
+}
+
+KeyValues::Lookup KeyValues::find_in_own_job(Rank rank, std::string_view key,
+                                             const Directives& directives) {
     if (key == PMIX_HWLOC_XML_V2)
         channel_.ask(request::Notice{request::Notice::Of::wants_topology});
     const std::lock_guard lock(mutex_);
     if (const std::string* value = find_private(rank, key))
         return OwnedValue(*value);
-    if (is_reserved(key))
-        return find_reserved(rank, key, directives);
+    if (key == PMIX_HWLOC_XML_V2) {
+        const std::string xml(store_.find(job_.size(), topology_key, anyone).value.value_or(""));
+        return OwnedValue(encode_value(borrow_as_pmix(xml)));
+    }
+    if (is_reserved(key)) {
+        if (auto value = find_reserved(job_, rank, key, directives))
+            return std::move(*value);
+        if (const auto put = rank < job_.size() ? find_committed(rank, key) : std::nullopt)
+            return OwnedValue(*put);
+        throw Failure{PMIX_ERR_NOT_FOUND};
+    }
     if (rank == self_ || rank == PMIX_RANK_UNDEF)
-        for (auto entry = uncommitted_.rbegin(); entry != uncommitted_.rend(); ++entry)
-            if (entry->key == key)
-                return OwnedValue(entry->value);
+        if (const auto values = uncommitted_.find(key); values != uncommitted_.end())
+            return OwnedValue(values->second.back().value);
     for (Rank owner = 0; rank == PMIX_RANK_UNDEF && owner < job_.size(); ++owner)
         if (const auto value = find_committed(owner, key))
             return OwnedValue(*value);
     require(rank < job_.size(), PMIX_ERR_NOT_FOUND);
 
-    if (!directives.flag(PMIX_GET_REFRESH_CACHE) || job_.is_local(rank))
-        if (const auto value = find_committed(rank, key))
-            return OwnedValue(*value);
-    require(rank != self_ && !directives.flag(PMIX_OPTIONAL) && !directives.flag(PMIX_IMMEDIATE),
+    // A refresh asks for what the owner has now, and so never waits for more.
+    const bool refresh = directives.flag(PMIX_GET_REFRESH_CACHE);
+    if (refresh && !job_.is_local(rank))
+        return request::Get{rank, std::string(key), directives.timeout(), Effort::refresh};
+    if (const auto value = find_committed(rank, key))
+        return OwnedValue(*value);
+    require(rank != self_ && !refresh && !directives.flag(PMIX_OPTIONAL) &&
+                !directives.flag(PMIX_IMMEDIATE),
             PMIX_ERR_NOT_FOUND);
-    return request::Get{rank, std::string(key), directives.timeout()};
+    return request::Get{rank, std::string(key), directives.timeout(),
+                        patience_for(key, directives)};
 }
 
-OwnedValue KeyValues::find_fetched(const request::Get& request) {
+KeyValues::Lookup KeyValues::find_in_other_job(const pmix_proc_t& proc, std::string_view key,
+                                               const Directives& directives) {
+    const auto job = jobs_.find(proc.nspace);
+    require(job != nullptr, PMIX_ERR_NOT_FOUND);
+    if (const auto value = jobs_.stored(*job, proc.rank, key))
+        return OwnedValue(*value);
+    if (auto value =
+            is_reserved(key) ? find_reserved(*job, proc.rank, key, directives) : std::nullopt)
+        return std::move(*value);
+    require(proc.rank < job->size() && may_be_put(key), PMIX_ERR_NOT_FOUND);
+    const bool is_hasty =
+        is_reserved(key) || directives.flag(PMIX_OPTIONAL) || directives.flag(PMIX_IMMEDIATE);
+    const Effort effort = directives.flag(PMIX_GET_REFRESH_CACHE) ? Effort::refresh
+                          : is_hasty                              ? Effort::this_node_only
+                                                                  : patience_for(key, directives);
+    return request::Get{proc.rank, std::string(key), directives.timeout(), effort, job->id};
+}
+
+OwnedValue KeyValues::find_fetched(const request::Get& request, const Reply& reply) {
+    require(reply.status == PMIX_SUCCESS, reply.status);
+    if (request.other_job)
+        return OwnedValue(reply.data);
     const std::lock_guard lock(mutex_);
     const auto value = find_committed(request.owner, request.key);
-    require(value.has_value(), PMIX_ERR_NOT_FOUND);
+    if (!value)
+        throw Failure{PMIX_ERR_NOT_FOUND};
     return OwnedValue(*value);
 }
 
-OwnedValue KeyValues::find_reserved(Rank rank, std::string_view key, const Directives& directives) {
-    if (key == PMIX_HWLOC_XML_V2) {
-        const std::string xml(store_.find(job_.size(), topology_key, anyone).value.value_or(""));
-        return OwnedValue(encode_value(borrow_as_pmix(xml)));
-    }
-    const bool names_rank = rank < job_.size();
+std::optional<OwnedValue> KeyValues::find_reserved(const JobInfo& job, Rank rank,
+                                                   std::string_view key,
+                                                   const Directives& directives) const {
+    const bool names_rank = rank < job.size();
     require(names_rank || rank == PMIX_RANK_WILDCARD || rank == PMIX_RANK_UNDEF,
             PMIX_ERR_NOT_FOUND);
-    const Rank subject = names_rank ? rank : self_;
-    const bool of_app = directives.flag(PMIX_APP_INFO);
-    const bool of_node = directives.flag(PMIX_NODE_INFO);
+    const bool is_own = job.id == job_.id;
+    const Rank subject = names_rank ? rank : is_own ? self_ : 0;
+    const bool of_rank = (names_rank || (is_own && rank == PMIX_RANK_UNDEF)) &&
+                         !directives.flag(PMIX_APP_INFO) && !directives.flag(PMIX_NODE_INFO);
     for (const ReservedKey& candidate : reserved_keys()) {
         if (key != candidate.name)
             continue;
         std::optional<KeyValue> value;
         if (candidate.realm == Realm::job)
-            value = candidate.value(job_, 0);
+            value = candidate.value(job, 0);
         else if (candidate.realm == Realm::app)
-            value = candidate.value(job_, app_asked_about(job_, subject, directives));
+            value = candidate.value(job, app_asked_about(job, subject, directives));
         else if (candidate.realm == Realm::node)
-            value = candidate.value(job_, node_asked_about(job_, subject, directives));
-        else if (rank != PMIX_RANK_WILDCARD && !of_app && !of_node)
-            value = candidate.value(job_, subject);
+            value = candidate.value(
+                job, node_asked_about(job, names_rank ? job.layout.node_of(rank) : job.node,
+                                      directives));
+        else if (of_rank)
+            value = candidate.value(job, subject);
         if (value)
             return OwnedValue(encode_value(borrow_as_pmix(*value)));
     }
-    const auto put_by_owner = names_rank ? find_committed(rank, key) : std::nullopt;
-    require(put_by_owner.has_value(), PMIX_ERR_NOT_FOUND);
-    return OwnedValue(*put_by_owner);
+    return std::nullopt;
 }
 
 pmix_value_t* KeyValues::lend(OwnedValue value) {

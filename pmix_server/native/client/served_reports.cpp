@@ -1,5 +1,6 @@
 // Query_info and Log, which need nothing of the shell.
 
+#include "pmix_server/exchange/reserved_keys.hpp"
 #include "pmix_server/native/client/attachment.hpp"
 #include "pmix_server/native/client/served.hpp"
 
@@ -23,6 +24,23 @@ pmix_proc_t subject_of(const JobInfo& job, const Directives& qualifiers) {
                      rank != nullptr ? rank->data.rank : PMIX_RANK_WILDCARD);
 }
 
+std::string process_set_names(const JobInfo& job) {
+    std::vector<std::string> names;
+    for (uint32_t app = 0; app < job.apps.size(); ++app)
+        names.push_back(process_set_name(app));
+    return join(names, ",");
+}
+
+std::optional<std::string> process_set_members(const JobInfo& job, const std::string& name) {
+    for (uint32_t app = 0; app < job.apps.size(); ++app) {
+        if (name != process_set_name(app))
+            continue;
+        const RankSet ranks = RankSet::range(job.apps[app].first_rank, job.apps[app].size);
+        return encode_value(borrow_as_pmix(ArrayValue::of_procs(job.name_space, ranks.list())));
+    }
+    return std::nullopt;
+}
+
 // Encoded; nothing for a key that is not known.
 std::optional<std::string> answer(const JobInfo& job, std::string_view key,
                                   const Directives& qualifiers) {
@@ -31,9 +49,11 @@ std::optional<std::string> answer(const JobInfo& job, std::string_view key,
     if (key == PMIX_QUERY_NAMESPACES)
         return encode_value(text_value(job.name_space));
     if (key == PMIX_QUERY_NUM_PSETS)
-        return encode_value({PMIX_SIZE, {.size = 0}});
+        return encode_value({PMIX_SIZE, {.size = job.apps.size()}});
     if (key == PMIX_QUERY_PSET_NAMES)
-        return encode_value(text_value(""));
+        return encode_value(text_value(process_set_names(job)));
+    if (key == PMIX_QUERY_PSET_MEMBERSHIP)
+        return process_set_members(job, qualifiers.text(PMIX_PSET_NAME).value_or(""));
 
     std::vector<pmix_info_t> directives(qualifiers.all().begin(), qualifiers.all().end());
     directives.push_back({PMIX_OPTIONAL, 0, {PMIX_BOOL, {.flag = true}}});

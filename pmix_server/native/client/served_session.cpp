@@ -1,6 +1,6 @@
 // Init, Finalize, fences, Abort, job control and events.
 
-#include "pmix_server/native/client/attachment.hpp"
+#include "pmix_server/native/client/dynamic_calls.hpp"
 #include "pmix_server/native/client/served.hpp"
 
 #include <algorithm>
@@ -10,23 +10,58 @@ namespace jobshell::native::served {
 namespace {
 
 constexpr size_t max_abort_message = 4096;
+constexpr size_t max_event_size = 1 << 20;
 
-// Nothing if the list is the whole job.
-std::optional<RankSet> subset_named(const Attachment& self, const pmix_proc_t* procs,
-                                    size_t count) {
+// Nothing for the fence of the whole job that passes in shared memory.
+std::optional<request::Fence> fence_through_shell(Attachment& self, const pmix_proc_t* procs,
+                                                  size_t count, const Directives& directives) {
     const JobInfo& job = self.values.job();
-    const bool wildcard = procs != nullptr && count == 1 && procs->rank == PMIX_RANK_WILDCARD &&
-                          job.name_space == procs->nspace;
-    if (procs == nullptr || wildcard)
+    Jobs& jobs = self.values.jobs();
+    const bool wildcard = procs == nullptr || (count == 1 && procs->rank == PMIX_RANK_WILDCARD &&
+                                               jobs.is_own(procs->nspace));
+    if (wildcard && !job.fault_tolerant)
         return std::nullopt;
-    auto ranks = ranks_named(procs, count, job.name_space, job.size());
-    require(ranks.has_value());
-    return ranks->size() == job.size() ? std::nullopt : std::move(ranks);
+    request::Fence fence =
+        jobs.collective(Operation::fence, jobs.resolve(procs, count), directives);
+    if (!fence.detail && fence.group.size() == job.size() && !job.fault_tolerant)
+        return std::nullopt;
+    return fence;
 }
 
-request::Fence subset_fence(const Attachment& self, RankSet group, const Directives& directives) {
-    require(group.contains(self.rank));
-    return {std::move(group), directives.flag(PMIX_COLLECT_DATA), directives.timeout()};
+// It takes a thread, so a process does so only once it shows that it expects others' events.
+void listen_for_events(Attachment& self) {
+    self.channel.listen([&self](const PmixEvent& event) { self.events.receive(event); });
+}
+
+bool is_programs_own(pmix_status_t code) {
+    constexpr pmix_status_t highest_external_base = -2000; // it has moved between versions
+    return code > 0 || code <= highest_external_base;
+}
+
+request::Notify notification_of(Attachment& self, pmix_data_range_t range,
+                                const Directives& directives) {
+    using Range = request::Notify::Range;
+    request::Notify request;
+    if (range == PMIX_RANGE_NAMESPACE) {
+        request.listed = self.values.jobs().resolve(nullptr, 0);
+    } else if (range == PMIX_RANGE_CUSTOM) {
+        const pmix_value_t* list = directives.find(PMIX_EVENT_CUSTOM_RANGE);
+        require(list != nullptr && (list->type == PMIX_PROC || list->type == PMIX_DATA_ARRAY) &&
+                list->data.ptr != nullptr);
+        const pmix_data_array_t procs = list->type == PMIX_PROC
+                                            ? pmix_data_array_t{PMIX_PROC, 1, list->data.proc}
+                                            : *list->data.darray;
+        require(procs.type == PMIX_PROC && procs.size > 0);
+        request.listed =
+            self.values.jobs().resolve(static_cast<const pmix_proc_t*>(procs.array), procs.size);
+    } else {
+        request.range = range == PMIX_RANGE_LOCAL ? Range::node : Range::connected_jobs;
+    }
+    pmix_data_array_t infos{PMIX_INFO, directives.all().size(),
+                            const_cast<pmix_info_t*>(directives.all().data())};
+    request.event.infos = encode_value({PMIX_DATA_ARRAY, {.darray = &infos}});
+    require(request.event.infos.size() <= max_event_size, PMIX_ERR_OUT_OF_RESOURCE);
+    return request;
 }
 
 void call_back(Attachment& self, pmix_op_cbfunc_t callback, pmix_status_t status, void* data) {
@@ -48,7 +83,10 @@ pmix_status_t Init(pmix_proc_t* proc, pmix_info_t info[], size_t count) {
         const pmix_proc_t name = make_proc(self->values.job().name_space, self->rank);
         if (proc != nullptr)
             *proc = name;
-        if (const Directives directives(info, count); directives.find(PMIX_PROGRAMMING_MODEL))
+        const Directives directives(info, count);
+        if (directives.text(PMIX_PROGRAMMING_MODEL) == "MPI")
+            self->values.note_mpi();
+        if (directives.find(PMIX_PROGRAMMING_MODEL))
             guarded([&] {
                 // Open MPI's default handler takes any event for a fatal error.
                 std::vector<pmix_info_t> infos(info, info + count);
@@ -82,7 +120,10 @@ void Progress() {}
 
 pmix_status_t Abort(int status, const char message[], pmix_proc_t procs[], size_t count) {
     return with_attachment([&](Attachment& self) {
-        require(!subset_named(self, procs, count), PMIX_ERR_PARAM_VALUE_NOT_SUPPORTED);
+        // A failure ends the jobs that are connected anyway, so the list may name those too.
+        const JobInfo& job = self.values.job();
+        require(self.values.jobs().resolve(procs, count)[job.id].size() == job.size(),
+                PMIX_ERR_PARAM_VALUE_NOT_SUPPORTED);
         // The task will be killed, so what it has printed must leave its buffers now. Another
         // thread may hold the lock for good.
         if (ftrylockfile(stdout) == 0) {
@@ -99,8 +140,8 @@ pmix_status_t Fence(const pmix_proc_t procs[], size_t proc_count, const pmix_inf
                     size_t info_count) {
     return with_attachment([&](Attachment& self) {
         const Directives directives(info, info_count);
-        if (auto group = subset_named(self, procs, proc_count))
-            return self.channel.ask(subset_fence(self, std::move(*group), directives));
+        if (auto fence = fence_through_shell(self, procs, proc_count, directives))
+            return self.channel.ask(std::move(*fence));
         return self.fences.pass(self.fences.take_ticket(), directives.flag(PMIX_COLLECT_DATA),
                                 directives.timeout());
     });
@@ -110,13 +151,11 @@ pmix_status_t Fence_nb(const pmix_proc_t procs[], size_t proc_count, const pmix_
                        size_t info_count, pmix_op_cbfunc_t callback, void* data) {
     return with_attachment([&](Attachment& self) {
         const Directives directives(info, info_count);
+        if (auto fence = fence_through_shell(self, procs, proc_count, directives))
+            return call_later(self, std::move(*fence), callback, data);
         const auto done = [=, &self](pmix_status_t status) {
             call_back(self, callback, status, data);
         };
-        if (auto group = subset_named(self, procs, proc_count)) {
-            self.channel.ask_later(subset_fence(self, std::move(*group), directives), done);
-            return PMIX_SUCCESS;
-        }
         // Tickets must reach the waiter in order.
         const std::lock_guard lock(self.fence_queue_mutex);
         self.fence_waiter.post([&self, done, ticket = self.fences.take_ticket(),
@@ -154,12 +193,15 @@ pmix_status_t Register_event_handler(pmix_status_t codes[], size_t code_count, p
                                      pmix_hdlr_reg_cbfunc_t callback, void* data) {
     return with_attachment([&](Attachment& self) {
         require(handler != nullptr);
-        const size_t reference = self.events.add(
-            {codes, codes + (codes != nullptr ? code_count : 0)}, {info, info_count}, handler);
-        if (callback == nullptr)
-            return static_cast<pmix_status_t>(reference);
-        self.callbacks.post([=] { callback(PMIX_SUCCESS, reference, data); });
-        return PMIX_SUCCESS;
+        const std::vector<pmix_status_t> list(codes, codes + (codes != nullptr ? code_count : 0));
+        const size_t reference = self.events.add(list, {info, info_count}, handler);
+        if (callback != nullptr)
+            self.callbacks.post([=] { callback(PMIX_SUCCESS, reference, data); });
+        if (self.values.job().fault_tolerant || std::ranges::any_of(list, is_programs_own))
+            listen_for_events(self);
+        if (self.channel.listens())
+            self.events.replay();
+        return callback != nullptr ? PMIX_SUCCESS : static_cast<pmix_status_t>(reference);
     });
 }
 
@@ -177,17 +219,28 @@ pmix_status_t Notify_event(pmix_status_t code, const pmix_proc_t* source, pmix_d
                            void* data) {
     return with_attachment([&](Attachment& self) {
         const JobInfo& job = self.values.job();
-        const bool for_others =
-            range != PMIX_RANGE_PROC_LOCAL && range != PMIX_RANGE_RM && job.size() > 1;
-        const pmix_status_t status = for_others ? PMIX_ERR_NOT_SUPPORTED : PMIX_SUCCESS;
-        if (for_others)
-            self.channel.ask(request::Refused{"PMIx_Notify_event for other processes"});
-        self.events.notify(code, source != nullptr ? *source : make_proc(job.name_space, self.rank),
-                           {info, count}, [=] {
-                               if (callback != nullptr)
-                                   callback(status, data);
-                           });
-        return callback != nullptr ? PMIX_SUCCESS : status;
+        const pmix_proc_t origin =
+            source != nullptr ? *source : make_proc(job.name_space, self.rank);
+        const auto done = [=] {
+            if (callback != nullptr)
+                callback(PMIX_SUCCESS, data);
+        };
+        if (range != PMIX_RANGE_PROC_LOCAL && range != PMIX_RANGE_RM) {
+            request::Notify request = notification_of(self, range, {info, count});
+            request.event.code = code;
+            request.event.source_name_space = origin.nspace;
+            request.event.source_rank = origin.rank;
+            const bool includes_self =
+                request.listed.empty() || contains(request.listed, {job.id, self.rank});
+            const pmix_status_t status = self.channel.ask(std::move(request));
+            require(status == PMIX_SUCCESS, status);
+            if (!includes_self) {
+                self.callbacks.post(done);
+                return PMIX_SUCCESS;
+            }
+        }
+        self.events.notify(code, origin, {info, count}, done);
+        return PMIX_SUCCESS;
     });
 }
 

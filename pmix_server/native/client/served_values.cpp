@@ -10,18 +10,6 @@
 namespace jobshell::native::served {
 namespace {
 
-std::string_view checked_key(const char* key) {
-    require(key != nullptr);
-    const size_t size = strnlen(key, max_key_size + 1);
-    require(size > 0 && size <= max_key_size);
-    return {key, size};
-}
-
-OwnedValue fetched(Attachment& self, const request::Get& request, pmix_status_t status) {
-    require(status == PMIX_SUCCESS, status);
-    return self.values.find_fetched(request);
-}
-
 pmix_status_t trace_key(const char* key, pmix_status_t status) {
     if (tracing() && key != nullptr)
         trace("key", key, status == PMIX_SUCCESS ? "found" : "missing");
@@ -40,8 +28,10 @@ void finish_get(Attachment& self, const char* key, Find find, pmix_value_cbfunc_
     self.callbacks.post([=] { callback(status, value ? value->get() : nullptr, data); });
 }
 
-bool is_this_job(const JobInfo& job, const char* name_space) {
-    return name_space == nullptr || name_space[0] == '\0' || job.name_space == name_space;
+std::shared_ptr<const JobInfo> job_named(Attachment& self, const char* name_space) {
+    auto job = self.values.jobs().find(name_space);
+    require(job != nullptr, PMIX_ERR_NOT_FOUND);
+    return job;
 }
 
 } // namespace
@@ -79,7 +69,8 @@ pmix_status_t Get(const pmix_proc_t* proc, const char key[], const pmix_info_t i
             *result = nullptr;
         KeyValues::Lookup lookup = self.values.find(proc, checked_key(key), directives);
         if (const auto* request = std::get_if<request::Get>(&lookup))
-            lookup.emplace<OwnedValue>(fetched(self, *request, self.channel.ask(*request)));
+            lookup.emplace<OwnedValue>(
+                self.values.find_fetched(*request, self.channel.call(*request)));
         auto& value = std::get<OwnedValue>(lookup);
 
         if (directives.flag(PMIX_GET_POINTER_VALUES)) {
@@ -107,8 +98,8 @@ pmix_status_t Get_nb(const pmix_proc_t* proc, const char key[], const pmix_info_
             return PMIX_SUCCESS;
         });
         if (const auto* request = lookup ? std::get_if<request::Get>(&*lookup) : nullptr) {
-            self.channel.ask_later(*request, [=, &self, get = *request](pmix_status_t answer) {
-                const auto find = [&] { return fetched(self, get, answer); };
+            self.channel.ask_later(*request, [=, &self, get = *request](const Reply& reply) {
+                const auto find = [&] { return self.values.find_fetched(get, reply); };
                 finish_get(self, get.key.c_str(), find, callback, data);
             });
         } else {
@@ -125,9 +116,9 @@ pmix_status_t Get_nb(const pmix_proc_t* proc, const char key[], const pmix_info_
 pmix_status_t Resolve_peers(const char* host, const pmix_nspace_t name_space, pmix_proc_t** procs,
                             size_t* count) {
     return with_attachment([&](Attachment& self) {
-        const JobInfo& job = self.values.job();
         require(procs != nullptr && count != nullptr);
-        require(is_this_job(job, name_space), PMIX_ERR_NOT_FOUND);
+        const auto named = job_named(self, name_space);
+        const JobInfo& job = *named;
         const NodeId node = host == nullptr ? job.node
                                             : std::find(job.hosts.begin(), job.hosts.end(), host) -
                                                   job.hosts.begin();
@@ -144,8 +135,7 @@ pmix_status_t Resolve_peers(const char* host, const pmix_nspace_t name_space, pm
 pmix_status_t Resolve_nodes(const pmix_nspace_t name_space, char** hosts) {
     return with_attachment([&](Attachment& self) {
         require(hosts != nullptr);
-        require(is_this_job(self.values.job(), name_space), PMIX_ERR_NOT_FOUND);
-        *hosts = strdup(join(self.values.job().hosts, ",").c_str());
+        *hosts = strdup(join(job_named(self, name_space)->hosts, ",").c_str());
         return *hosts != nullptr ? PMIX_SUCCESS : PMIX_ERR_NOMEM;
     });
 }

@@ -1,9 +1,11 @@
 #include "pmix_server/native/front_end.hpp"
 
+#include "pmix_server/exchange/pmix_calls.hpp"
 #include "pmix_server/exchange/reserved_keys.hpp"
+#include "pmix_server/native/server/event_queues.hpp"
 #include "pmix_server/native/server/job_fence.hpp"
-#include "pmix_server/native/server/subset_fences.hpp"
 
+#include <algorithm>
 #include <list>
 
 namespace jobshell::native {
@@ -29,7 +31,7 @@ public:
     explicit NativeFrontEnd(Namespace& nspace)
         : nspace_(nspace),
           memory_(SharedMemory::create(nspace.local_ranks().size(), nspace.job().size())),
-          values_(nspace, memory_), subset_fences_(nspace, values_),
+          values_(nspace, memory_), events_(nspace),
           job_fence_(nspace, memory_, values_, [this] { job_fence_.pass_on_arrival(); }),
           socket_name_("jobshell-" + random_hex(24)),
           listener_(nspace.loop(), bound_socket(socket_name_),
@@ -51,37 +53,27 @@ public:
             stream->read_now();
     }
 
-    void task_ended(Rank rank) override { values_.retry_fetches(rank); }
-
-    void release_fence(const FenceStep& step) override {
-        values_.import(step.data);
-        if (step.id.group == nspace_.everyone())
-            job_fence_.release();
-        else
-            subset_fences_.release(step.id);
-    }
-
     bool has_entered(Rank rank, const FenceId& fence) const override {
-        return fence.group == nspace_.everyone() ? job_fence_.has_entered(rank, fence.round)
-                                                 : subset_fences_.has_entered(rank, fence);
+        return is_in_shared_memory(fence.group, fence.detail)
+                   ? job_fence_.has_entered(rank, fence.round)
+                   : nspace_.has_entered(rank, fence);
     }
 
-    std::vector<Wait> waits() override {
-        std::vector<Wait> all;
-        job_fence_.list_waits(all);
-        subset_fences_.list_waits(all);
-        values_.list_waits(all);
-        return all;
-    }
-
-    void fail_abandoned_waits() override {
-        job_fence_.abandon();
-        subset_fences_.fail_abandoned();
-        values_.fail_abandoned_gets();
-    }
-
+    std::vector<Wait> waits() override { return job_fence_.waits(); }
+    void fail_abandoned_waits() override { job_fence_.abandon(); }
     void serve_fetch(const Fetch& request) override { values_.serve_fetch(request); }
-    void finish_fetch(const Fetched& answer) override { values_.finish_fetch(answer); }
+    void job_removed(const JobInfo& job) override { values_.other_jobs().job_removed(job); }
+
+    void notify(const std::vector<Rank>& ranks, const Notification& event) override {
+        events_.deliver(ranks, wire::decode<PmixEvent>(event.event));
+    }
+
+    void ranks_died(const JobInfo& job, const RankSet& ranks) override {
+        for (const Rank rank : ranks.list())
+            events_.deliver(
+                nspace_.local_ranks(),
+                {PMIX_ERR_PROC_TERM_WO_SYNC, job.name_space, rank, {}, Proc{job.id, rank}});
+    }
 
 private:
     struct Connection {
@@ -148,10 +140,13 @@ private:
 
     void serve(const Caller& caller, const request::Notice& notice) {
         switch (notice.what) {
+        case Notice::listens:
+            return events_.listen(caller);
         case Notice::finalize:
+            events_.stop_listening(caller.rank);
             return nspace_.finalize(caller.rank);
         case Notice::watched_commit:
-            return values_.retry_fetches(caller.rank);
+            return nspace_.retry_fetches(caller.rank);
         case Notice::long_fence:
             return nspace_.wait_began(long_wait);
         case Notice::wants_topology:
@@ -163,17 +158,75 @@ private:
         throw wire::Malformed();
     }
 
+    // The counter there cannot tell whether a rank that died had arrived.
+    bool is_in_shared_memory(const RankSet& group,
+                             const std::optional<FenceId::Detail>& detail) const {
+        return !detail && group == nspace_.everyone() && !nspace_.job().fault_tolerant;
+    }
+
+    // A job may have ended since the client heard of it.
+    bool are_running(const ProcSet& procs) const {
+        return std::ranges::all_of(procs, [&](const auto& part) {
+            const Namespace* other = nspace_.exchange().find(part.first);
+            if (other != nullptr && !part.second.valid_for(other->job().size()))
+                throw wire::Malformed();
+            return other != nullptr;
+        });
+    }
+
     void serve(const Caller& caller, const request::Fence& fence) {
-        if (!fence.group.valid_for(nspace_.job().size()) || !fence.group.contains(caller.rank) ||
-            fence.group == nspace_.everyone())
+        const JobId job = nspace_.job().id;
+        FenceId id{FrontEndKind::native, fence.group};
+        id.detail = fence.detail;
+        const Collective collective = Collective::of(job, id);
+        if (!fence.group.contains(caller.rank) || is_in_shared_memory(id.group, id.detail))
             throw wire::Malformed();
-        subset_fences_.enter(caller, fence);
+        if (!are_running(collective.procs))
+            return caller.reply(PMIX_ERR_UNREACH);
+
+        Arrival arrival{.job = job, .rank = caller.rank, .timeout = fence.timeout};
+        if (fence.collect)
+            arrival.data = values_.collect(caller.rank, collective.procs);
+        arrival.then = [this, caller](const CollectiveResult& result) {
+            if (result.is_first)
+                values_.import(result.data);
+            caller.reply(pmix_status_of(result.status), wire::encode(result.context_id));
+        };
+        nspace_.exchange().collectives().enter(collective, std::move(arrival));
     }
 
     void serve(const Caller& caller, const request::Get& get) {
-        if (get.owner >= nspace_.job().size() || get.key.size() > max_key_size)
+        if ((!get.other_job && get.owner >= nspace_.job().size()) || get.key.size() > max_key_size)
             throw wire::Malformed();
         values_.get(caller, get);
+    }
+
+    void serve(const Caller& caller, const request::Describe& request) {
+        if (const auto description = values_.other_jobs().describe(request))
+            caller.reply(PMIX_SUCCESS, wire::encode(*description));
+        else
+            caller.reply(PMIX_ERR_NOT_FOUND);
+    }
+
+    void serve(const Caller& caller, const request::Spawn& spawn) {
+        nspace_.spawn(caller.rank, spawn.job, [caller](const SpawnResult& result) {
+            caller.reply(result.error.empty() ? PMIX_SUCCESS : PMIX_ERR_JOB_FAILED_TO_LAUNCH,
+                         result.name_space);
+        });
+    }
+
+    void serve(const Caller& caller, const request::Names& request) {
+        nspace_.ask_names(
+            caller.rank, FrontEndKind::native, request.call, [caller](const names::Answer& answer) {
+                caller.reply(pmix_status_of(answer.status), wire::encode(answer.found));
+            });
+    }
+
+    void serve(const Caller& caller, const request::Notify& request) {
+        if (!are_running(request.listed))
+            return caller.reply(PMIX_ERR_UNREACH);
+        events_.raise(caller.rank, request);
+        caller.reply(PMIX_SUCCESS);
     }
 
     // There is no reply: the caller waits to be ended with the rest.
@@ -197,7 +250,7 @@ private:
     Namespace& nspace_;
     SharedMemory memory_;
     Values values_;
-    SubsetFences subset_fences_;
+    EventQueues events_;
     JobFence job_fence_;
     std::string socket_name_;
     Listener listener_;

@@ -12,16 +12,18 @@ public:
 
     int bell() const { return bell_.get(); }
     void pass_on_arrival();
-    void release();
     void abandon() { barrier_.abandon(); }
     bool has_entered(Rank rank, uint64_t round) const;
-    void list_waits(std::vector<Wait>& waits) const;
+    std::vector<Wait> waits() const;
 
 private:
+    void release(const CollectiveResult& result);
+
     Namespace& nspace_;
     SharedMemory& memory_;
     Values& values_;
     Barrier barrier_;
+    Collective collective_;
     uint64_t passed_on_ = 0; // the last round
     Fd bell_;
     Watch bell_watch_;

@@ -1,26 +1,34 @@
 #include "pmix_server/native/server/values.hpp"
 
-#include <fmt/core.h>
-#include <pmix_common.h>
+#include "pmix_server/exchange/pmix_calls.hpp"
+
+#include <algorithm>
 
 namespace jobshell::native {
 namespace {
 
+using Effort = request::Get::Effort;
+
+constexpr Duration brief_wait{2000}; // as long as OpenPMIx's
+
 // The end of a rank's log, as it crosses the network.
 struct LogTail {
-    Rank owner = 0;
-    uint64_t skipped = 0;
+    Proc owner;
+    uint64_t after = 0;
+    uint64_t length = 0;
     std::vector<Entry> entries;
-    static auto fields(auto& self) { return std::tie(self.owner, self.skipped, self.entries); }
+    static auto fields(auto& self) {
+        return std::tie(self.owner, self.after, self.length, self.entries);
+    }
 };
 
 } // namespace
 
 Values::Values(Namespace& nspace, SharedMemory& memory)
     : nspace_(nspace), memory_(memory), store_(memory), collected_lengths_(memory.local_size()),
-      shared_lengths_(memory.local_size()) {
+      shared_lengths_(memory.local_size()), other_jobs_(nspace.exchange()) {
     const JobInfo& job = nspace.job();
-    own_log_ = store_.append(job.size(), 0, {job_info_key, wire::encode(job)});
+    store_.append(job.size(), own_log_, {job_info_key, wire::encode(job)});
 }
 
 void Values::share_topology() {
@@ -33,26 +41,40 @@ Slot& Values::slot_of(Rank rank) const {
     return memory_.slot(nspace_.job().layout.local_rank_of(rank));
 }
 
-uint64_t Values::export_log(Rank owner, uint64_t skipped, wire::Writer& writer) {
-    Store::Tail tail = store_.tail(slot_of(owner).last_record.load(), skipped);
+void Values::export_log(Rank owner, const Store::Log& log, uint64_t known, Audience readers,
+                        wire::Writer& writer) {
+    LogTail tail;
+    tail.entries = store_.tail(owner, log, known);
+    if (tail.entries.empty())
+        return;
+    tail.owner = {nspace_.job().id, owner};
+    tail.after = known;
+    tail.length = log.length;
     for (Entry& entry : tail.entries)
-        if ((entry.audience & other_nodes) == 0)
+        if ((entry.audience & readers) == 0)
             entry.value = {};
-    if (!tail.entries.empty())
-        writer.put(LogTail{owner, skipped, std::move(tail.entries)});
-    return tail.log_length;
+    writer.put(tail);
 }
 
-std::string Values::collect(const RankSet& group) {
-    const bool whole_job = group == nspace_.everyone();
+std::string Values::collect(Rank rank, const ProcSet& readers) {
+    const JobInfo& job = nspace_.job();
+    const RankSet& group = readers.at(job.id);
+    const size_t here = std::ranges::count_if(nspace_.local_ranks(),
+                                              [&](Rank local) { return group.contains(local); });
     wire::Writer writer;
-    for (size_t local = 0; local < shared_lengths_.size(); ++local) {
-        const Rank rank = nspace_.local_ranks()[local];
-        if (!group.contains(rank))
-            continue;
-        const uint64_t length = export_log(rank, shared_lengths_[local], writer);
-        if (whole_job)
-            collected_lengths_[local] = length;
+    if (readers.size() > 1 || here < group.size())
+        export_log(rank, Store::Log::read(slot_of(rank)),
+                   readers.size() > 1 ? 0 : shared_lengths_[job.layout.local_rank_of(rank)],
+                   other_nodes, writer);
+    return std::move(writer.bytes);
+}
+
+std::string Values::collect_all() {
+    wire::Writer writer;
+    for (uint32_t local = 0; local < memory_.local_size(); ++local) {
+        const Store::Log log = Store::Log::read(memory_.slot(local));
+        export_log(nspace_.local_ranks()[local], log, shared_lengths_[local], other_nodes, writer);
+        collected_lengths_[local] = log.length;
     }
     return std::move(writer.bytes);
 }
@@ -60,85 +82,78 @@ std::string Values::collect(const RankSet& group) {
 void Values::import(std::string_view data) {
     for (wire::Reader reader(data); !reader.rest().empty();) {
         const auto tail = reader.take<LogTail>();
-        if (nspace_.job().is_local(tail.owner))
-            continue;
-        RemoteLog& log = remote_logs_[tail.owner];
-        uint64_t position = tail.skipped;
-        for (const Entry& entry : tail.entries) {
-            if (position++ == log.length) {
-                log.last_record = store_.append(tail.owner, log.last_record, entry);
-                ++log.length;
-            }
+        if (tail.owner.job != nspace_.job().id) {
+            for (const Entry& entry : tail.entries)
+                other_jobs_.keep(tail.owner, entry);
+        } else if (!nspace_.job().is_local(tail.owner.rank)) {
+            RemoteLog& remote = remote_logs_[tail.owner.rank];
+            for (const Entry& entry : tail.entries)
+                store_.append(tail.owner.rank, remote.log, entry);
+            if (tail.after <= remote.known)
+                remote.known = std::max(remote.known, tail.length);
         }
     }
 }
 
 void Values::get(const Caller& caller, const request::Get& request) {
-    const uint64_t ticket = ++last_ticket_;
-    gets_[ticket] = {caller, request, deadline(nspace_.loop(), request.timeout, [this, ticket] {
-                         close_get(ticket, PMIX_ERR_TIMEOUT);
-                     })};
-    nspace_.wait_began();
-    nspace_.fetch({.front_end = FrontEndKind::native,
-                   .ticket = ticket,
-                   .owner = request.owner,
-                   .key = request.key,
-                   .known = remote_logs_[request.owner].length,
-                   .timed = request.timeout.has_value()});
-    if (nspace_.is_abandoned(RankSet::range(request.owner, 1)))
-        fail_abandoned_gets();
+    const Proc owner{request.other_job.value_or(nspace_.job().id), request.owner};
+    const bool of_other_job = owner.job != nspace_.job().id;
+    // A rank of this node is as quick to ask as the cache is.
+    const bool only_cache =
+        request.effort == Effort::this_node_only && !other_jobs_.is_on_this_node(owner);
+    if (of_other_job && request.effort != Effort::refresh &&
+        (only_cache || other_jobs_.find(owner, request.key).exists))
+        return reply_for_other_job(caller, owner, request.key);
+
+    FetchCall call{nspace_.job().id, caller.rank, owner.job};
+    call.request.front_end = FrontEndKind::native;
+    call.request.owner = owner.rank;
+    call.request.key = request.key;
+    call.request.known = of_other_job ? 0 : remote_logs_[owner.rank].known;
+    call.request.waits = request.effort == Effort::wait || request.effort == Effort::wait_briefly;
+    call.timeout = request.effort == Effort::wait_briefly ? brief_wait : request.timeout;
+    call.then = [this, caller, owner, request](CallStatus status, const std::string& data) {
+        if (status == CallStatus::timed_out && request.effort == Effort::wait_briefly) {
+            request::Get last_look = request; // the owner's node may only be slow
+            last_look.effort = Effort::refresh;
+            return get(caller, last_look);
+        }
+        import(data);
+        if (owner.job != nspace_.job().id &&
+            (status == CallStatus::done || status == CallStatus::not_found))
+            reply_for_other_job(caller, owner, request.key);
+        else
+            caller.reply(pmix_status_of(status));
+    };
+    // The job's own ranks on this node are read in place, so nothing need be sent of them.
+    if (!of_other_job && nspace_.job().is_local(owner.rank))
+        call.request.known = UINT64_MAX;
+    nspace_.exchange().fetches().fetch(std::move(call));
 }
 
-void Values::close_get(uint64_t ticket, int status) {
-    if (const auto get = gets_.extract(ticket))
-        get.mapped().caller.reply(status);
-}
-
-void Values::finish_fetch(const Fetched& answer) {
-    if (answer.data)
-        import(*answer.data);
-    close_get(answer.ticket, answer.data ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND);
-}
-
-void Values::fail_abandoned_gets() {
-    std::erase_if(gets_, [&](const auto& entry) {
-        const OpenGet& get = entry.second;
-        const bool abandoned = nspace_.is_abandoned(RankSet::range(get.request.owner, 1));
-        if (abandoned)
-            get.caller.reply(PMIX_ERR_UNREACH);
-        return abandoned;
-    });
-}
-
-void Values::list_waits(std::vector<Wait>& waits) {
-    std::erase_if(gets_, [](const auto& entry) { return !entry.second.caller.is_connected(); });
-    for (const auto& [ticket, get] : gets_)
-        waits.push_back({get.caller.rank,
-                         fmt::format("a Get of \"{}\" from rank {}", printable(get.request.key),
-                                     get.request.owner),
-                         std::nullopt, get.deadline != nullptr});
+void Values::reply_for_other_job(const Caller& caller, Proc owner, const std::string& key) {
+    const Store::Found found = other_jobs_.find(owner, key);
+    if (found.value)
+        caller.reply(PMIX_SUCCESS, std::string(*found.value));
+    else
+        caller.reply(found.exists ? PMIX_ERR_EXISTS_OUTSIDE_SCOPE : PMIX_ERR_NOT_FOUND);
 }
 
 void Values::serve_fetch(const Fetch& request) {
     // The rank publishes its log and then reads this flag, so one of us sees the other.
-    slot_of(request.owner).watched = 1;
-    const uint64_t log = slot_of(request.owner).last_record.load();
-    if (store_.log_has(request.owner, log, request.key)) {
+    Slot& slot = slot_of(request.owner);
+    slot.watched = 1;
+    const Store::Log log = Store::Log::read(slot);
+    if (!request.waits || store_.log_has(request.owner, log, request.key)) {
         wire::Writer writer;
-        if (request.asker != nspace_.exchange().self())
-            export_log(request.owner, request.known, writer);
+        export_log(request.owner, log, request.known,
+                   request.asker == nspace_.exchange().self() ? same_node : other_nodes, writer);
         nspace_.answer(request, std::move(writer.bytes));
-    } else if (nspace_.has_ended(request.owner)) {
+    } else if (nspace_.has_ended(request.owner) || nspace_.has_failed(request.owner)) {
         nspace_.answer_for_ended(request);
     } else {
-        early_fetches_[request.owner].push_back(request);
+        nspace_.hold(request);
     }
-}
-
-void Values::retry_fetches(Rank owner) {
-    if (const auto waiting = early_fetches_.extract(owner))
-        for (const Fetch& request : waiting.mapped())
-            serve_fetch(request);
 }
 
 } // namespace jobshell::native

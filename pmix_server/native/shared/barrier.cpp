@@ -53,19 +53,44 @@ bool Barrier::arrive(uint32_t local_rank, uint64_t round, bool collect, bool tim
     slot.entered_round.store(round, std::memory_order_release);
     if (collect)
         control_.collecting_round.store(round, std::memory_order_relaxed);
-    return control_.arrivals.fetch_add(1, std::memory_order_acq_rel) + 1 ==
-           round * memory_.local_size();
+    const uint64_t arrivals = control_.arrivals.fetch_add(1, std::memory_order_acq_rel) + 1;
+    slot.counted_round.store(round, std::memory_order_release);
+    return arrivals == round * memory_.local_size();
 }
 
 bool Barrier::withdraw(uint32_t local_rank, uint64_t round) {
+    Slot& slot = memory_.slot(local_rank);
+    slot.counted_round.store(round - 1);
     uint64_t arrivals = control_.arrivals.load();
     while (arrivals < round * memory_.local_size()) {
         if (control_.arrivals.compare_exchange_weak(arrivals, arrivals - 1)) {
-            memory_.slot(local_rank).entered_round.store(round - 1, std::memory_order_release);
+            slot.entered_round.store(round - 1, std::memory_order_release);
             return true;
         }
     }
+    slot.counted_round.store(round, std::memory_order_release);
     return false;
+}
+
+// The counter lies between what the ranks had counted before it was read and what they have entered
+// afterwards, unless one withdraws meanwhile.
+void Barrier::check_counter() const {
+    uint64_t least = 0;
+    uint64_t most = 0;
+    bool may_withdraw = false;
+    for (uint32_t local = 0; local < memory_.local_size(); ++local) {
+        least += memory_.slot(local).counted_round.load();
+        may_withdraw |= memory_.slot(local).timed != 0;
+    }
+    const uint64_t arrivals = control_.arrivals.load();
+    uint64_t still_counted = 0;
+    for (uint32_t local = 0; local < memory_.local_size(); ++local) {
+        most += memory_.slot(local).entered_round.load();
+        still_counted += memory_.slot(local).counted_round.load();
+        may_withdraw |= memory_.slot(local).timed != 0;
+    }
+    if (!may_withdraw && still_counted == least && (arrivals < least || arrivals > most))
+        throw Damaged();
 }
 
 bool Barrier::all_arrived(uint64_t round) const {

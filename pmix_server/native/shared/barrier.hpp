@@ -29,6 +29,9 @@ public:
     bool withdraw(uint32_t local_rank, uint64_t round);
     bool all_arrived(uint64_t round) const;
     bool collects(uint64_t round) const;
+    // Throws Damaged if the counter has been overwritten, which would leave a fence waiting for
+    // nobody.
+    void check_counter() const;
 
     Outcome state(uint64_t round) const;
     bool is_abandoned() const;

@@ -29,9 +29,13 @@ struct Control {
 // What a local rank publishes about itself.
 struct alignas(line_size) Slot {
     std::atomic<uint64_t> entered_round;
-    std::atomic<uint32_t> timed;       // it gives up on that round by itself
-    std::atomic<uint32_t> watched;     // the shell wants to hear of its next Commit
-    std::atomic<uint64_t> last_record; // the head of its log in the Store
+    std::atomic<uint64_t> counted_round; // the same, but only while `arrivals` surely includes it
+    std::atomic<uint32_t> timed;         // it gives up on that round by itself
+    std::atomic<uint32_t> watched;       // the shell wants to hear of its next Commit
+    std::atomic<uint64_t> last_record;   // this and the rest are its Store::Log
+    std::atomic<uint64_t> last_rewritten;
+    std::atomic<uint64_t> distinct_keys;
+    std::atomic<uint64_t> log_length;
 };
 
 // A node's shared memory: the control block, the slots, a word for each rank of the job, then a

@@ -23,20 +23,129 @@ uint64_t hash_of(std::string_view key) {
     return (hash * 0x9e3779b97f4a7c15) >> offset_bits;
 }
 
+constexpr uint64_t word_size = sizeof(uint64_t);
+
+uint64_t words_in(uint64_t size) {
+    return (size + word_size - 1) / word_size;
+}
+
 } // namespace
 
+// The length is written last and read first, so the lists hold at least that much.
+Store::Log Store::Log::read(const Slot& slot) {
+    Log log;
+    log.length = slot.log_length.load();
+    log.last_record = slot.last_record.load(std::memory_order_acquire);
+    log.last_rewritten = slot.last_rewritten.load(std::memory_order_acquire);
+    log.distinct_keys = slot.distinct_keys.load(std::memory_order_relaxed);
+    return log;
+}
+
+void Store::Log::publish(Slot& slot) const {
+    slot.distinct_keys.store(distinct_keys, std::memory_order_relaxed);
+    slot.last_rewritten.store(last_rewritten, std::memory_order_release);
+    slot.last_record.store(last_record, std::memory_order_release);
+    slot.log_length.store(length);
+}
+
+// A record is its header, its value and its key.
 Store::Record Store::read(uint64_t offset) {
     Header header;
     std::memcpy(&header, memory_.at(offset, sizeof header), sizeof header);
     // Links only lead backwards, so every walk ends.
     if (offset == 0 || header.previous >= offset || header.shadowed >= offset ||
-        header.key_size > max_key_size || header.value_size > max_value_size)
+        header.key_size > max_key_size || header.value_size > max_value_size ||
+        (header.rewritable != 0 && header.value_size != sizeof(Buffers)))
         throw Damaged();
-    const char* key = memory_.at(offset + sizeof header, header.key_size + header.value_size);
-    return {header,
-            {{key, header.key_size},
-             {key + header.key_size, header.value_size},
-             static_cast<uint8_t>(header.audience)}};
+    char* value = memory_.at(offset + sizeof header, header.value_size + header.key_size);
+    return {offset, header, std::string_view(value + header.value_size, header.key_size), value};
+}
+
+Store::Buffer& Store::buffer_at(uint64_t offset) {
+    return *reinterpret_cast<Buffer*>(memory_.at(offset, sizeof(Buffer)));
+}
+
+std::atomic<uint64_t>* Store::words_of(uint64_t buffer, uint64_t size) {
+    if (size > max_value_size)
+        throw Damaged();
+    return reinterpret_cast<std::atomic<uint64_t>*>(
+        memory_.at(buffer + sizeof(Buffer), words_in(size) * word_size));
+}
+
+// The writer fills the spare buffer and then swaps the two, so one that dies leaves a whole value.
+void Store::rewrite(const Record& record, const Entry& entry) {
+    auto& buffers = *reinterpret_cast<Buffers*>(record.value);
+    const uint64_t size = entry.value.size();
+    uint64_t offset = buffers.spare.load(std::memory_order_relaxed);
+    const uint64_t capacity =
+        offset == 0 ? 0 : buffer_at(offset).capacity.load(std::memory_order_relaxed);
+    if (offset == 0 || capacity < size) {
+        const uint64_t room = std::max(size, std::min<uint64_t>(capacity * 2, max_value_size));
+        offset = memory_.allocate(sizeof(Buffer) + room);
+        buffer_at(offset).capacity.store(room, std::memory_order_relaxed);
+    }
+    Buffer& buffer = buffer_at(offset);
+    buffer.position.store(0, std::memory_order_relaxed);
+    buffer.size.store(size, std::memory_order_release);
+    std::atomic<uint64_t>* words = words_of(offset, size);
+    for (uint64_t index = 0; index < words_in(size); ++index) {
+        uint64_t word = 0;
+        entry.value.copy(reinterpret_cast<char*>(&word), word_size, index * word_size);
+        words[index].store(word, std::memory_order_release);
+    }
+    buffer.position.store(entry.position, std::memory_order_release);
+    buffers.spare.store(buffers.current.exchange(offset, std::memory_order_release),
+                        std::memory_order_relaxed);
+}
+
+// A copy counts if its buffer was the current one, at one position, before and after.
+Entry Store::entry_of(const Record& record) {
+    if (record.header.rewritable == 0)
+        return {record.key, std::string_view(record.value, record.header.value_size),
+                record.header.audience, record.header.position};
+    constexpr int most_empty_looks = 1000; // the current buffer is never being written
+    const auto& buffers = *reinterpret_cast<const Buffers*>(record.value);
+    std::string& copy = copies_.emplace_back();
+    for (int empty_looks = 0; empty_looks < most_empty_looks;) {
+        const uint64_t offset = buffers.current.load(std::memory_order_acquire);
+        const Buffer& buffer = buffer_at(offset);
+        const uint64_t position = buffer.position.load(std::memory_order_acquire);
+        empty_looks = position == 0 ? empty_looks + 1 : 0;
+        if (position == 0)
+            continue;
+        const uint64_t size = buffer.size.load(std::memory_order_acquire);
+        const std::atomic<uint64_t>* words = words_of(offset, size);
+        copy.resize(words_in(size) * word_size);
+        for (uint64_t index = 0; index < words_in(size); ++index) {
+            const uint64_t word = words[index].load(std::memory_order_acquire);
+            std::memcpy(&copy[index * word_size], &word, word_size);
+        }
+        if (buffers.current.load(std::memory_order_acquire) == offset &&
+            buffer.position.load(std::memory_order_relaxed) == position)
+            return {record.key, std::string_view(copy).substr(0, size), record.header.audience,
+                    position};
+    }
+    throw Damaged();
+}
+
+// A buffer that has been overtaken since it was found counts as the newest there can be.
+uint64_t Store::position_of(const Record& record) {
+    if (record.header.rewritable == 0)
+        return record.header.position;
+    const auto& buffers = *reinterpret_cast<const Buffers*>(record.value);
+    const uint64_t position = buffer_at(buffers.current.load(std::memory_order_acquire))
+                                  .position.load(std::memory_order_acquire);
+    return position != 0 ? position : UINT64_MAX;
+}
+
+std::optional<Store::Record> Store::record_for(uint64_t newest, uint8_t audience) {
+    for (uint64_t offset = newest; offset != 0;) {
+        const Record record = read(offset);
+        if (record.header.audience == audience)
+            return record;
+        offset = record.header.shadowed;
+    }
+    return std::nullopt;
 }
 
 Store::Table Store::table_at(uint64_t directory_word) {
@@ -56,7 +165,7 @@ std::atomic<uint64_t>& Store::cell_for(Table table, std::string_view key, uint64
         std::atomic<uint64_t>& cell = table.cells[(hash + probe) & (table.capacity - 1)];
         content = cell.load(std::memory_order_acquire);
         if (content == 0 ||
-            (content >> offset_bits == hash && read(content & offset_mask).entry.key == key))
+            (content >> offset_bits == hash && read(content & offset_mask).key == key))
             return cell;
     }
     throw Damaged();
@@ -82,29 +191,46 @@ Store::Table Store::grow_table(uint32_t owner, Table old) {
     return table;
 }
 
-uint64_t Store::append(uint32_t owner, uint64_t log, const Entry& entry) {
-    const Header last = log == 0 ? Header{} : read(log).header;
-    Table table = table_at(memory_.directory_entry(owner).load(std::memory_order_acquire));
-    if (last.distinct_keys >= table.capacity / 2)
-        table = grow_table(owner, table);
-    uint64_t content = 0;
-    std::atomic<uint64_t>& cell = cell_for(table, entry.key, content);
-
-    const Header header{log,
-                        content & offset_mask,
-                        last.log_length + 1,
-                        last.distinct_keys + (content == 0 ? 1 : 0),
-                        static_cast<uint32_t>(entry.value.size()),
-                        static_cast<uint16_t>(entry.key.size()),
-                        entry.audience};
-    const uint64_t size = sizeof header + entry.key.size() + entry.value.size();
+uint64_t Store::write_record(Header header, const Entry& entry) {
+    header.position = entry.position;
+    header.value_size = header.rewritable != 0 ? sizeof(Buffers) : entry.value.size();
+    header.key_size = entry.key.size();
+    header.audience = entry.audience;
+    const uint64_t size = sizeof header + header.value_size + header.key_size;
     const uint64_t offset = memory_.allocate(size);
     char* bytes = memory_.at(offset, size);
     std::memcpy(bytes, &header, sizeof header);
-    std::copy(entry.value.begin(), entry.value.end(),
-              std::copy(entry.key.begin(), entry.key.end(), bytes + sizeof header));
-    cell.store(hash_of(entry.key) << offset_bits | offset, std::memory_order_release);
+    entry.key.copy(bytes + sizeof header + header.value_size, header.key_size);
+    if (header.rewritable != 0)
+        rewrite(read(offset), entry);
+    else
+        entry.value.copy(bytes + sizeof header, header.value_size);
     return offset;
+}
+
+void Store::append(uint32_t owner, Log& log, Entry entry) {
+    if (entry.position == 0)
+        entry.position = log.length + 1;
+    Table table = table_at(memory_.directory_entry(owner).load(std::memory_order_acquire));
+    if (log.distinct_keys >= table.capacity / 2)
+        table = grow_table(owner, table);
+    uint64_t content = 0;
+    std::atomic<uint64_t>& cell = cell_for(table, entry.key, content);
+    const uint64_t newest = content & offset_mask;
+
+    const std::optional<Record> old = record_for(newest, entry.audience);
+    if (old && position_of(*old) >= entry.position)
+        return;
+    if (old && old->header.rewritable != 0) {
+        rewrite(*old, entry);
+    } else {
+        uint64_t& last = old ? log.last_rewritten : log.last_record;
+        last = write_record({.previous = last, .shadowed = newest, .rewritable = old.has_value()},
+                            entry);
+        cell.store(hash_of(entry.key) << offset_bits | last, std::memory_order_release);
+        log.distinct_keys += newest == 0 ? 1 : 0;
+    }
+    log.length = std::max(log.length, entry.position);
 }
 
 uint64_t Store::newest_record(uint32_t owner, std::string_view key) {
@@ -115,37 +241,53 @@ uint64_t Store::newest_record(uint32_t owner, std::string_view key) {
     return content & offset_mask;
 }
 
-bool Store::log_has(uint32_t owner, uint64_t log, std::string_view key) {
+bool Store::log_has(uint32_t owner, const Log& log, std::string_view key) {
     uint64_t offset = newest_record(owner, key);
-    while (offset > log)
+    while (offset > log.last_record)
         offset = read(offset).header.shadowed;
     return offset != 0;
 }
 
 Store::Found Store::find(uint32_t owner, std::string_view key, Audience reader) {
+    copies_.clear();
     const uint64_t newest = newest_record(owner, key);
     // A key may have one value for this node and another for the rest.
+    std::optional<Record> best;
     for (uint64_t offset = newest; offset != 0;) {
         const Record record = read(offset);
-        if ((record.entry.audience & reader) != 0)
-            return {true, record.entry.value};
+        if ((record.header.audience & reader) != 0 &&
+            (!best || position_of(record) > position_of(*best)))
+            best = record;
         offset = record.header.shadowed;
     }
-    return {newest != 0, std::nullopt};
+    if (!best)
+        return {newest != 0, std::nullopt};
+    return {true, entry_of(*best).value};
 }
 
-Store::Tail Store::tail(uint64_t log, uint64_t skipped) {
-    Tail result;
-    result.log_length = log == 0 ? 0 : read(log).header.log_length;
-    for (uint64_t length = result.log_length; length > skipped; --length) {
-        const Record record = read(log);
-        if (record.header.log_length != length)
-            throw Damaged();
-        result.entries.push_back(record.entry);
-        log = record.header.previous;
+std::vector<Entry> Store::tail(uint32_t owner, const Log& log, uint64_t known) {
+    copies_.clear();
+    // A record that the log does not have yet replaces nothing, as it would not be sent.
+    const auto is_replaced = [&](const Record& first) {
+        const auto newest = record_for(newest_record(owner, first.key), first.header.audience);
+        return newest && newest->offset != first.offset && newest->offset <= log.last_rewritten;
+    };
+    std::vector<Entry> entries;
+    for (uint64_t offset = log.last_record; offset != 0;) {
+        const Record record = read(offset);
+        if (record.header.position <= known)
+            break;
+        if (log.last_rewritten == 0 || !is_replaced(record))
+            entries.push_back(entry_of(record));
+        offset = record.header.previous;
     }
-    std::reverse(result.entries.begin(), result.entries.end());
-    return result;
+    for (uint64_t offset = log.last_rewritten; offset != 0;) {
+        const Record record = read(offset);
+        if (position_of(record) > known)
+            entries.push_back(entry_of(record));
+        offset = record.header.previous;
+    }
+    return entries;
 }
 
 } // namespace jobshell::native

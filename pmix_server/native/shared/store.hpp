@@ -2,6 +2,7 @@
 
 #include "pmix_server/native/shared/memory.hpp"
 
+#include <list>
 #include <optional>
 #include <string_view>
 
@@ -18,46 +19,71 @@ struct Entry {
     std::string_view key;
     std::string_view value;
     uint8_t audience = anyone;
-    static auto fields(auto& self) { return std::tie(self.key, self.value, self.audience); }
+    uint64_t position = 0; // among all that its owner has committed, from 1
+
+    static auto fields(auto& self) {
+        return std::tie(self.key, self.value, self.audience, self.position);
+    }
 };
 
-// Committed values in shared memory. Each owner has an append-only log and a hash table over it,
-// with one writer: the rank itself, or the shell for a rank of another node. The writer publishes
-// with release stores and readers acquire, so nobody locks.
+// Committed values in shared memory. Each owner has a log and a hash table over it, with one
+// writer: the rank itself, or the shell for a rank of another node. The writer publishes with
+// release stores and readers acquire, so nobody locks.
+//
+// A key's first value never changes, and is read in place. Later ones take turns in two buffers, so
+// that memory follows the live data. Those are read into a copy, which lasts until the next call.
 class Store {
 public:
+    // The writer's state.
+    struct Log {
+        uint64_t last_record = 0;    // of the first values
+        uint64_t last_rewritten = 0; // of the keys that have had another since
+        uint64_t distinct_keys = 0;
+        uint64_t length = 0; // the highest position
+
+        static Log read(const Slot& slot);
+        void publish(Slot& slot) const;
+    };
     struct Found {
         bool exists = false;
         std::optional<std::string_view> value; // none if it is for another audience
     };
-    struct Tail {
-        std::vector<Entry> entries; // oldest first
-        uint64_t log_length = 0;
-    };
 
     explicit Store(SharedMemory& memory) : memory_(memory) {}
 
-    // A log is named by its last record, 0 if it is empty. Returns the new last record.
-    uint64_t append(uint32_t owner, uint64_t log, const Entry& entry);
+    // An entry with no position takes the next. One that is older than its key's value is dropped.
+    void append(uint32_t owner, Log& log, Entry entry);
     Found find(uint32_t owner, std::string_view key, Audience reader);
-    // Whether the key is in the log as far as that record. Its table may be further along.
-    bool log_has(uint32_t owner, uint64_t log, std::string_view key);
-    // The entries after the first `skipped`.
-    Tail tail(uint64_t log, uint64_t skipped);
+    // Whether the key is in the log as far as it goes. Its table may be further along.
+    bool log_has(uint32_t owner, const Log& log, std::string_view key);
+    // The values that are past a position, and have not been replaced.
+    std::vector<Entry> tail(uint32_t owner, const Log& log, uint64_t known);
 
 private:
     struct Header {
-        uint64_t previous; // in the log
+        uint64_t previous; // in its list of the log
         uint64_t shadowed; // the record before this one with the same key
-        uint32_t log_length;
-        uint32_t distinct_keys;
+        uint64_t position;
         uint32_t value_size;
         uint16_t key_size;
-        uint16_t audience;
+        uint8_t audience;
+        uint8_t rewritable; // its value is Buffers
+    };
+    struct Buffers {
+        std::atomic<uint64_t> current;
+        std::atomic<uint64_t> spare;
+    };
+    // The value follows, in whole words.
+    struct Buffer {
+        std::atomic<uint64_t> position; // 0 while it is being written
+        std::atomic<uint64_t> size;
+        std::atomic<uint64_t> capacity;
     };
     struct Record {
+        uint64_t offset;
         Header header;
-        Entry entry;
+        std::string_view key;
+        char* value;
     };
     struct Table {
         std::atomic<uint64_t>* cells = nullptr;
@@ -65,12 +91,20 @@ private:
     };
 
     Record read(uint64_t offset);
+    Entry entry_of(const Record& record);
+    uint64_t position_of(const Record& record);
+    std::optional<Record> record_for(uint64_t newest, uint8_t audience);
+    uint64_t write_record(Header header, const Entry& entry);
+    Buffer& buffer_at(uint64_t offset);
+    std::atomic<uint64_t>* words_of(uint64_t buffer, uint64_t size);
+    void rewrite(const Record& record, const Entry& entry);
     Table table_at(uint64_t directory_word);
     uint64_t newest_record(uint32_t owner, std::string_view key);
     Table grow_table(uint32_t owner, Table old);
     std::atomic<uint64_t>& cell_for(Table table, std::string_view key, uint64_t& content);
 
     SharedMemory& memory_;
+    std::list<std::string> copies_;
 };
 
 } // namespace jobshell::native

@@ -18,12 +18,11 @@ std::string path_of_openpmix(Job& job) {
         .at(0);
 }
 
-// Opening OpenPMIx by its path gets round the native client.
+// Without the preloaded library, a task has OpenPMIx's own client.
 Words one_client_of_each_kind(Job& job, const Words& options) {
-    const std::string path = path_of_openpmix(job);
-    return job.launcher(4) + options +
-           Words{"-o", "mpi=spectrum",   "-n", "2", "pmix_by_dlopen", "libpmix.so.2", ":", "-n",
-                 "2",  "pmix_by_dlopen", path};
+    const Words client{"pmix_by_dlopen", "libpmix.so.2"};
+    return job.launcher(4) + options + Words{"-o", "mpi=spectrum", "-n", "2"} + client +
+           Words{":", "-n", "2", "env", "-u", "LD_PRELOAD"} + client;
 }
 
 } // namespace
@@ -34,7 +33,7 @@ TEST_CASE("PMIx semantics hold on both front ends", "[anywhere]") {
         "plain_types", "strings_and_procs", "data_arrays", "large_values", "many_keys", "scopes",
         "stored_internally", "optional_get", "timed_get", "uncommitted_put", "late_commit",
         "late_second_commit", "uncollected_get", "get_from_any_rank", "get_nb", "fence_nb",
-        "fence_holds", "subset_fences", "fences_of_neighbours", "threads");
+        "fence_holds", "subset_fences", "fences_of_neighbours", "threads", "standard_keys");
     Job job(each_pmix_front_end());
     expect_to_pass(job, name);
 }
@@ -44,7 +43,8 @@ TEST_CASE("the native client follows the standard where OpenPMIx does not", "[an
     const std::string name =
         GENERATE("forked_child", "outside_scope", "refused_puts", "refreshed_get", "get_ownership",
                  "overlapping_fences", "subset_abort", "overwritten_keys", "init_after_finalize",
-                 "finalize_with_barrier");
+                 "finalize_with_barrier", "own_uncommitted_keys", "get_that_an_mpi_does_without",
+                 "names", "groups", "event_for_the_job");
     Job job(FrontEnd::native);
     expect_to_pass(job, name);
 }
@@ -63,9 +63,31 @@ TEST_CASE("PMIx knows each rank's app", "[anywhere]") {
 
 TEST_CASE("a call that is not served fails at once and is named", "[anywhere]") {
     Job job(each_pmix_front_end());
-    const Result result = job.run(job.command(2, {"pmix_probe", "spawn"}));
+    const Result result = job.run(job.command(2, {"pmix_probe", "allocation"}));
     CHECK(result.status == 0);
-    CHECK_THAT(own_words(result.err), Contains("spawn", Catch::CaseSensitive::No));
+    CHECK_THAT(own_words(result.err), Contains("PMIx_Allocation_request"));
+}
+
+TEST_CASE("each app is a process set", "[anywhere]") {
+    Job job(FrontEnd::native);
+    const Words probe{"pmix_probe", "process_sets"};
+    CHECK(job.run(job.launcher(4) + Words{"-n", "1"} + probe + Words{":", "-n", "3"} + probe)
+              .status == 0);
+}
+
+TEST_CASE("a directory is removed only if it is registered as a tree") {
+    Job job(FrontEnd::native);
+    REQUIRE(job.bash("mkdir kept doomed && touch kept/data doomed/data").status == 0);
+    CHECK(job.run(job.command(1, {"pmix_probe", "cleanup_of_directories"})).status == 0);
+    CHECK(job.bash("ls kept/data doomed").out == "kept/data\n");
+}
+
+TEST_CASE("a limit on file sizes fails a Commit, and kills no rank") {
+    Job job(FrontEnd::native);
+    const Result result =
+        job.run(job.running_bash(1, "ulimit -f 1000; exec pmix_probe file_size_limit"));
+    CHECK(result.status == 0);
+    CHECK_THAT(result.err, Contains("ulimit -f"));
 }
 
 TEST_CASE("a client that has only dlopen and dlsym gets the native library", "[anywhere]") {
@@ -77,13 +99,12 @@ TEST_CASE("a client that has only dlopen and dlsym gets the native library", "[a
     CHECK(sorted_lines(result.out) == from_each_rank(4, "rank # of 4 on native"));
 }
 
-TEST_CASE("clients that all open OpenPMIx by its path meet beside the native front end",
-          "[anywhere]") {
+TEST_CASE("clients that all open OpenPMIx by its path get the native client", "[anywhere]") {
     Job job;
     const Result result =
         job.run(job.command(4, {"-o", "mpi=spectrum", "pmix_by_dlopen", path_of_openpmix(job)}));
     CHECK(result.status == 0);
-    CHECK(sorted_lines(result.out) == from_each_rank(4, "rank # of 4"));
+    CHECK(sorted_lines(result.out) == from_each_rank(4, "rank # of 4 on native"));
     CHECK_THAT(result.err, !Contains("undefined symbol")); // in one of its plug-ins
 }
 

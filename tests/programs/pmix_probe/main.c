@@ -3,7 +3,7 @@
 pmix_proc_t self;
 pmix_rank_t size;
 
-static struct Mode cases[64];
+static struct Mode cases[128];
 static size_t case_count;
 
 void add_case(struct Mode mode) {

@@ -148,13 +148,43 @@ CASE(registered_cleanup) {
     OK(await_completion(&completion));
 }
 
+// A path that ends in a slash names no file, and must not cost the user a directory.
+CASE(cleanup_of_directories) {
+    char kept[4096], doomed[4096];
+    char* here = getcwd(NULL, 0);
+    snprintf(kept, sizeof kept, "%s/kept/,%s/kept", here, here);
+    snprintf(doomed, sizeof doomed, "%s/doomed", here);
+    const pmix_info_t as_file = {PMIX_REGISTER_CLEANUP,
+                                 .value = {PMIX_STRING, .data.string = kept}};
+    const pmix_info_t as_tree[] = {
+        {PMIX_REGISTER_CLEANUP_DIR, .value = {PMIX_STRING, .data.string = doomed}},
+        flag(PMIX_CLEANUP_RECURSIVE)};
+    OK(PMIx_Job_control(NULL, 0, &as_file, 1, NULL, NULL));
+    OK(PMIx_Job_control(NULL, 0, as_tree, 2, NULL, NULL));
+}
+
+CASE(standard_keys) {
+    const pmix_data_array_t* procs = get(PMIX_RANK_WILDCARD, PMIX_LOCAL_PROCS)->data.darray;
+    EXPECT(procs->type == PMIX_PROC && procs->size == variable("JOBSHELL_LOCAL_SIZE"));
+    EXPECT(((pmix_proc_t*)procs->array)[variable("JOBSHELL_LOCAL_RANK")].rank == self.rank);
+    EXPECT(get_number(self.rank, PMIX_REINCARNATION, PMIX_UINT32) == 0);
+    EXPECT(get(PMIX_RANK_WILDCARD, PMIX_SERVER_RANK)->type == PMIX_PROC_RANK);
+    EXPECT(get(PMIX_RANK_WILDCARD, PMIX_SERVER_NSPACE)->type == PMIX_STRING);
+    EXPECT(strstr(get(PMIX_RANK_WILDCARD, PMIX_CMD_LINE)->data.string, "standard_keys"));
+    EXPECT(!strcmp(get(PMIX_RANK_WILDCARD, PMIX_RM_NAME)->data.string, "jobshell"));
+    EXPECT(!get(PMIX_RANK_WILDCARD, PMIX_SPAWNED)->data.flag);
+    EXPECT(get(PMIX_RANK_WILDCARD, PMIX_AVAIL_PHYS_MEMORY)->data.uint64 > 0);
+    EXPECT(job_number(PMIX_NUM_SLOTS) >= size);
+    EXPECT(!strcmp(get(next_rank(), PMIX_PSET_NAME)->data.string, "jobshell://app/0"));
+}
+
 // Looked up by name, since a program that imports it is given OpenPMIx's client.
-CASE(spawn) {
-    __typeof__(&PMIx_Spawn) call = dlsym(RTLD_DEFAULT, "PMIx_Spawn");
-    char* argv[] = {"true", NULL};
-    const pmix_app_t app = {.cmd = "/bin/true", .argv = argv, .maxprocs = 1};
-    pmix_nspace_t child;
-    EXPECT(call(NULL, 0, &app, 1, child) == PMIX_ERR_NOT_SUPPORTED);
+CASE(allocation) {
+    __typeof__(&PMIx_Allocation_request) call = dlsym(RTLD_DEFAULT, "PMIx_Allocation_request");
+    pmix_info_t one_node = {PMIX_ALLOC_NUM_NODES, .value = {PMIX_UINT64, .data.uint64 = 1}};
+    pmix_info_t* results = NULL;
+    size_t count = 0;
+    EXPECT(call(PMIX_ALLOC_NEW, &one_node, 1, &results, &count) == PMIX_ERR_NOT_SUPPORTED);
 }
 
 CASE(subset_abort) {

@@ -202,3 +202,25 @@ CASE(refused_puts) {
     exchange();
     EXPECT(get_number(next_rank(), key, PMIX_UINT32) == 5);
 }
+
+// For a job under ulimit -f.
+CASE(file_size_limit) {
+    enum { bytes = 4 << 20 };
+    pmix_value_t value = {PMIX_BYTE_OBJECT, .data.bo = {calloc(bytes, 1), bytes}};
+    OK(PMIx_Put(PMIX_GLOBAL, "blob", &value));
+    EXPECT(PMIx_Commit() == PMIX_ERR_OUT_OF_RESOURCE);
+}
+
+// A search of the uncommitted keys for each Get would outlast the test.
+CASE(own_uncommitted_keys) {
+    const uint32_t count = self.rank == 0 ? 200000 : 1;
+    char key[32];
+    for (int pass = 0; pass < 2; ++pass)
+        for (uint32_t i = 0; i < count; ++i) {
+            snprintf(key, sizeof key, "key%u", i);
+            if (pass == 0)
+                put_number(PMIX_GLOBAL, key, i);
+            else
+                EXPECT(get_number(self.rank, key, PMIX_UINT32) == i);
+        }
+}

@@ -27,6 +27,14 @@ CASE(timed_get) {
         EXPECT(try_get(0, "never", &one_second) == PMIX_ERR_TIMEOUT);
 }
 
+CASE(get_that_an_mpi_does_without) {
+    pmix_info_t model = {PMIX_PROGRAMMING_MODEL, .value = {PMIX_STRING, .data.string = "MPI"}};
+    exchange();
+    OK(PMIx_Init(NULL, &model, 1));
+    EXPECT(try_get(next_rank(), "never", NULL) == PMIX_ERR_NOT_FOUND);
+    OK(PMIx_Finalize(NULL, 0));
+}
+
 CASE(uncommitted_put) {
     const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
     const pmix_info_t optional = flag(PMIX_OPTIONAL);
