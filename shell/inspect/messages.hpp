@@ -46,11 +46,11 @@ struct Answer {
     }
 };
 
-// By the name of its file. The list covers the Fortran bindings and the pieces of Open MPI.
+// By the name of its file. The list covers the Fortran bindings, Open MPI's parts and PMIx.
 inline bool is_mpi_library(std::string_view name) {
-    for (const char* start :
-         {"libmpi.", "libmpi_", "libmpich", "libmpifort", "libmpicxx", "libmpitrampoline",
-          "libmpiwrapper", "libmpiprofilesupport", "libopen-pal", "libopen-rte"})
+    for (const char* start : {"libmpi.", "libmpi_", "libmpich", "libmpifort", "libmpicxx",
+                              "libmpitrampoline", "libmpiwrapper", "libmpiprofilesupport",
+                              "libopen-pal", "libopen-rte", "libpmi", "libjobshell-"})
         if (name.starts_with(start))
             return true;
     return false;

@@ -152,6 +152,7 @@ TEST_CASE("folding keeps the user's frames and the calls that they made", "[insp
           "main MPI_Reduce my_sum sleep");
     CHECK(fold(start + "main@app MPI_Barrier@app MPIR_Barrier@app poll@c") == "main MPI_Barrier");
     CHECK(fold(start + "main@app qsort@c c+2@c compare@app") == "main qsort compare");
+    CHECK(fold(start + "main@app dgemm@blas blas+1@blas blas+2@blas") == "main dgemm");
     CHECK(fold("app+1@app __libc_start_main@c c+1@c app+2@app read@c") == "app+2 read");
 }
 

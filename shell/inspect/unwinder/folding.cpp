@@ -75,6 +75,11 @@ std::vector<Call> folded(const std::vector<Call>& calls) {
             kept.push_back(entry_of(call, next, is_library_call));
         } else {
             users_files.insert(call->frame.library);
+            // In a stripped library, such as a BLAS, the entry says more than the offsets behind
+            // it.
+            while (call->in == Call::In::library && next != calls.end() && !next->has_symbol &&
+                   next->frame.library == call->frame.library)
+                ++next;
             kept.push_back(*call);
             kept.back().frame.function = without_signature(call->frame.function);
         }

@@ -92,6 +92,20 @@ std::vector<Call> with_sources(Call call, Dwfl_Module* module, uint64_t address,
     return calls;
 }
 
+// The start of the stretch of code that one unwinding rule covers, which is mostly a function's
+// body.
+uint64_t start_of_body(Dwfl_Module* module, uint64_t address) {
+    Dwarf_Addr bias = 0;
+    Dwarf_Frame* rule = nullptr;
+    Dwarf_CFI* rules = dwfl_module_eh_cfi(module, &bias);
+    if (dwarf_cfi_addrframe(rules, address - bias, &rule) != 0)
+        return address;
+    Dwarf_Addr start = 0;
+    dwarf_frame_info(rule, &start, nullptr, nullptr);
+    std::free(rule);
+    return start + bias;
+}
+
 std::vector<Call> look_up(const Process& process, Dwfl_Module* module, const std::string& path,
                           uint64_t address) {
     Call call;
@@ -141,9 +155,17 @@ std::vector<Call> Symbols::calls_at(const std::shared_ptr<Process>& process,
             dwfl_module_info(module, nullptr, &start, &end, nullptr, nullptr, nullptr, nullptr);
         File& file =
             files_.try_emplace({path, end - start}, File{process, module, start}).first->second;
-        std::vector<Call>& here = file.calls[address - start];
-        if (here.empty())
-            here = look_up(*file.first_user, file.module, path, address - start + file.start);
+        const auto calls_there = [&](uint64_t place) -> const std::vector<Call>& {
+            std::vector<Call>& known = file.calls[place];
+            if (known.empty())
+                known = look_up(*file.first_user, file.module, path, place);
+            return known;
+        };
+        uint64_t place = address - start + file.start;
+        // Ranks that are busy in one stripped function would each be at an offset of their own.
+        if (calls.empty() && !calls_there(place).front().has_symbol)
+            place = start_of_body(file.module, place);
+        const std::vector<Call>& here = calls_there(place);
         calls.insert(calls.end(), here.begin(), here.end());
     }
     if (calls.size() >= StackTree::most_frames) {

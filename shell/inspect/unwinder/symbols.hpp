@@ -17,7 +17,7 @@ private:
         std::shared_ptr<Process> first_user; // owns the module
         Dwfl_Module* module = nullptr;
         uint64_t start = 0;
-        std::map<uint64_t, std::vector<Call>> calls; // by offset, innermost first
+        std::map<uint64_t, std::vector<Call>> calls; // by address there, innermost first
     };
 
     std::map<std::pair<std::string, uint64_t>, File> files_; // by path and size
