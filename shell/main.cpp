@@ -1,5 +1,4 @@
 #include "shell/cli/help.hpp"
-#include "shell/installation.hpp"
 #include "shell/join/join.hpp"
 #include "shell/node/node_shell.hpp"
 #include "shell/plan/describe.hpp"
@@ -18,35 +17,38 @@ int show(const std::string& text) {
     return 0;
 }
 
-int carry_out(const CommandLine& command, Plan plan,
-              std::optional<Doorway> doorway = std::nullopt) {
+int carry_out(const CommandLine& command, const Caller& caller, Plan plan,
+              std::optional<RootPort> port = std::nullopt) {
     announce(plan, command);
     if (command.action == Action::dry_run)
         return show(plan_as_text(plan));
     if (command.action == Action::dry_run_json)
         return show(plan_as_json(plan));
-    return run_job(std::move(plan), std::move(doorway));
+    return run_job(command, caller, std::move(plan), std::move(port));
 }
 
-int run_joined(const CommandLine& command, const Environment& environment) {
-    auto role = meet_other_shells(environment, read_config(command, environment).options);
+int run_joined(const CommandLine& command, const Caller& caller) {
+    auto role = meet_other_shells(caller.environment, read_config(command, caller).options);
     if (auto* root = std::get_if<JoinedAsRoot>(&role))
-        return carry_out(command, make_plan(command, environment, root->hosts),
-                         std::move(root->doorway));
-    return run_node_shell(std::get<Invitation>(role));
+        return carry_out(command, caller, make_plan(command, caller, root->hosts),
+                         std::move(root->port));
+    return run_node_shell(std::get<RootContact>(role));
 }
 
-int run(const std::vector<std::string>& words) {
+int run(const std::string& called_as, const std::vector<std::string>& words) {
     if (!words.empty() && words[0] == node_shell_words::flag)
-        return run_node_shell(invitation_from({words.begin() + 1, words.end()}));
-    const CommandLine command = parse_command_line(words);
+        return run_node_shell(root_contact_from({words.begin() + 1, words.end()}));
+    const CommandLine command = parse_command_line(words, called_as);
     if (command.action == Action::help)
-        return show(help_text());
+        return show(help_text(command.dialect));
     if (command.action == Action::version)
-        return show("jobshell " + installation::version() + "\n");
+        return show(version_text(command.dialect));
+    if (command.action > Action::version)
+        throw Error("--ps, --stacks and --pool are not served yet");
+    const Caller caller = own_caller();
     if (command.join && command.action == Action::run)
-        return run_joined(command, own_environment());
-    return carry_out(command, make_plan(command, own_environment()));
+        return run_joined(command, caller);
+    return carry_out(command, caller, make_plan(command, caller));
 }
 
 } // namespace
@@ -56,7 +58,7 @@ int main(int argc, char** argv) {
     try {
         shed_native_client(argv);
         fill_closed_streams();
-        _exit(run({argv + 1, argv + argc}));
+        _exit(run(argv[0], {argv + 1, argv + argc}));
     } catch (const std::exception& exception) {
         const Error error = as_error(exception);
         write_all(STDERR_FILENO, std::string("jobshell: ") + error.what() + "\n");

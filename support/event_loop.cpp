@@ -119,6 +119,12 @@ SignalWatch::SignalWatch(EventLoop& loop, const std::vector<int>& signals, OnSig
     watch_.start();
 }
 
+PendingSignalWatch::PendingSignalWatch(EventLoop& loop, int signal, Callback on_pending)
+    : signals_(open_signals({signal})),
+      watch_(loop, signals_.get(), Watch::For::reading, std::move(on_pending)) {
+    watch_.start();
+}
+
 sigset_t signal_set(const std::vector<int>& signals) {
     sigset_t set;
     sigemptyset(&set);

@@ -95,6 +95,16 @@ private:
     Watch watch_;
 };
 
+// Calls back for as long as the signal is pending, and leaves it so.
+class PendingSignalWatch {
+public:
+    PendingSignalWatch(EventLoop& loop, int signal, Callback on_pending);
+
+private:
+    Fd signals_;
+    Watch watch_;
+};
+
 sigset_t signal_set(const std::vector<int>& signals);
 
 } // namespace jobshell

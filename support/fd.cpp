@@ -10,6 +10,10 @@
 
 namespace jobshell {
 
+Fd duplicate(int fd) {
+    return Fd(checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "cannot copy a descriptor"));
+}
+
 Pipe make_pipe() {
     std::array<int, 2> ends{};
     checked(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");

@@ -37,6 +37,7 @@ struct Pipe {
     Fd write_end;
 };
 
+Fd duplicate(int fd);
 Pipe make_pipe();
 std::pair<Fd, Fd> make_socket_pair();
 void make_non_blocking(int fd);

@@ -77,6 +77,14 @@ uint32_t Layout::count_on(NodeId node, size_t leading_blocks) const {
     return count;
 }
 
+std::vector<uint32_t> Layout::counts(size_t nodes) const {
+    std::vector<uint32_t> counts(nodes);
+    for (const Block& block : blocks_)
+        for (NodeId node = block.first_node; node < block.first_node + block.nodes; ++node)
+            counts.at(node) += block.ranks_per_node * block.rounds;
+    return counts;
+}
+
 std::vector<Rank> Layout::ranks_on(NodeId node) const {
     std::vector<Rank> ranks;
     for (size_t index = 0; index < blocks_.size(); ++index) {

@@ -47,6 +47,8 @@ public:
     NodeId node_of(Rank rank) const;
     uint32_t local_rank_of(Rank rank) const;
     uint32_t count_on(NodeId node) const;
+    // The same for each of the first so many nodes, in one pass.
+    std::vector<uint32_t> counts(size_t nodes) const;
     std::vector<Rank> ranks_on(NodeId node) const;
 
     static auto fields(auto& self) { return std::tie(self.blocks_, self.first_ranks_); }

@@ -20,6 +20,36 @@ RankSet RankSet::range(Rank first, uint32_t count) {
     return set;
 }
 
+RankSet RankSet::operator|(const RankSet& other) const {
+    std::vector<Range> all;
+    std::merge(ranges_.begin(), ranges_.end(), other.ranges_.begin(), other.ranges_.end(),
+               std::back_inserter(all));
+    RankSet both;
+    for (const Range& range : all) {
+        if (both.empty() || both.ranges_.back().end < range.first)
+            both.ranges_.push_back(range);
+        both.ranges_.back().end = std::max(both.ranges_.back().end, range.end);
+    }
+    return both;
+}
+
+RankSet RankSet::operator-(const RankSet& other) const {
+    RankSet rest;
+    auto hole = other.ranges_.begin();
+    for (Range range : ranges_) {
+        for (; hole != other.ranges_.end() && hole->first < range.end; ++hole) {
+            if (range.first < hole->first)
+                rest.ranges_.push_back({range.first, hole->first});
+            range.first = std::max(range.first, hole->end);
+            if (hole->end > range.end) // it reaches into the next range
+                break;
+        }
+        if (range.first < range.end)
+            rest.ranges_.push_back(range);
+    }
+    return rest;
+}
+
 uint32_t RankSet::size() const {
     uint32_t count = 0;
     for (const Range& range : ranges_)

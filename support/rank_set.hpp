@@ -31,6 +31,8 @@ public:
     bool contains(Rank rank) const { return overlaps(Range{rank, rank + 1}); }
     bool overlaps(const RankSet& other) const;
     std::vector<Rank> list() const;
+    RankSet operator|(const RankSet& other) const;
+    RankSet operator-(const RankSet& other) const;
 
     // Whether a decoded set has the form above, is not empty, and lies within a job of this size.
     bool valid_for(uint32_t job_size) const;

@@ -50,6 +50,8 @@ void Stream::write_queued() {
         writable_.stop();
         empty_buffer(output_);
         sent_ = 0;
+        if (on_drained_)
+            on_drained_();
     } else if (sent_ > unsent()) {
         output_.erase(0, std::exchange(sent_, 0));
     }
@@ -63,7 +65,8 @@ void Stream::read_now() {
 
 bool Stream::read_once() {
     std::array<char, block_size> block;
-    const ssize_t count = recv(fd(), block.data(), block.size(), MSG_DONTWAIT);
+    const ssize_t count = reads_ancillary_ ? local_socket::receive(fd(), block, ancillary_)
+                                           : recv(fd(), block.data(), block.size(), MSG_DONTWAIT);
     if (count <= 0) {
         if (count == 0 || errno != EAGAIN) {
             close();
@@ -71,6 +74,8 @@ bool Stream::read_once() {
         }
         return false;
     }
+    if (!keeps_descriptors_)
+        ancillary_.descriptors.clear();
     input_.append(block.data(), count);
     std::string_view unread = input_;
     for (size_t used = 1; used > 0 && open() && !unread.empty(); unread.remove_prefix(used))
@@ -82,21 +87,30 @@ bool Stream::read_once() {
     return true;
 }
 
+void Stream::watch_senders() {
+    const int on = 1;
+    reads_ancillary_ = setsockopt(fd(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) == 0;
+}
+
 void Stream::close() {
     readable_.stop();
     writable_.stop();
     socket_.close();
 }
 
-Listener::Listener(EventLoop& loop, Fd bound_socket, std::function<void(Fd)> on_connection)
+Listener::Listener(EventLoop& loop, Fd bound_socket, std::function<void(Fd)> on_connection,
+                   std::function<bool()> make_room)
     : socket_(std::move(bound_socket)),
-      watch_(loop, socket_.get(), Watch::For::reading, [this, take = std::move(on_connection)] {
-          Fd connection(accept4(fd(), nullptr, nullptr, SOCK_CLOEXEC));
-          if (connection)
-              take(std::move(connection));
-          else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
-              throw system_error("cannot accept a connection");
-      }) {
+      watch_(loop, socket_.get(), Watch::For::reading,
+             [this, take = std::move(on_connection), free_one = std::move(make_room)] {
+                 Fd connection(accept4(fd(), nullptr, nullptr, SOCK_CLOEXEC));
+                 if (connection)
+                     take(std::move(connection));
+                 else if (const int error = errno;
+                          (error == EMFILE || error == ENFILE || error == ENOMEM) &&
+                          !(free_one && free_one()))
+                     throw system_error("cannot accept a connection", error);
+             }) {
     make_non_blocking(fd());
     checked(listen(fd(), INT_MAX), "cannot listen");
     watch_.start();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "support/event_loop.hpp"
+#include "support/local_socket.hpp"
 
 namespace jobshell {
 
@@ -15,10 +16,20 @@ public:
     Stream(EventLoop& loop, Fd socket, OnInput on_input, Callback on_end);
 
     void send(std::string_view bytes);
+    // Is called whenever all that had to be queued has been written.
+    void on_drained(Callback callback) { on_drained_ = std::move(callback); }
     size_t unsent() const { return output_.size() - sent_; }
 
     // Handles what has arrived so far, without waiting for the loop.
     void read_now();
+
+    // Those that the peer has passed along with its bytes, if keep_descriptors() was called.
+    void keep_descriptors() { reads_ancillary_ = keeps_descriptors_ = true; }
+    std::vector<Fd> take_descriptors() { return std::exchange(ancillary_.descriptors, {}); }
+
+    // Who wrote the bytes that were read last, if watch_senders() was called; else 0.
+    void watch_senders();
+    pid_t sender() const { return ancillary_.sender; }
 
     void close();
     bool open() const { return static_cast<bool>(socket_); }
@@ -32,9 +43,13 @@ private:
     Fd socket_;
     OnInput on_input_;
     Callback on_end_;
+    Callback on_drained_;
+    local_socket::Ancillary ancillary_;
     std::string input_;
     std::string output_;
     size_t sent_ = 0;
+    bool reads_ancillary_ = false;
+    bool keeps_descriptors_ = false;
     Watch readable_;
     Watch writable_;
 };
@@ -42,7 +57,9 @@ private:
 // Accepts connections for as long as it lives.
 class Listener {
 public:
-    Listener(EventLoop& loop, Fd bound_socket, std::function<void(Fd)> on_connection);
+    // Out of descriptors, it calls `make_room`, and throws unless that returns true.
+    Listener(EventLoop& loop, Fd bound_socket, std::function<void(Fd)> on_connection,
+             std::function<bool()> make_room = {});
     int fd() const { return socket_.get(); }
 
 private:

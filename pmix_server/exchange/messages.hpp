@@ -196,7 +196,9 @@ struct Disconnected {
 
 } // namespace task_event
 
-using TaskEvent = std::variant<task_event::Arrived, task_event::Aborted, task_event::Misbehaved,
-                               task_event::Refused, task_event::Deserted, task_event::Stalled>;
+using TaskEvent =
+    std::variant<task_event::Arrived, task_event::Aborted, task_event::Misbehaved,
+                 task_event::Refused, task_event::Deserted, task_event::Stalled,
+                 task_event::Warning, task_event::Connected, task_event::Disconnected>;
 
 } // namespace jobshell

@@ -69,41 +69,41 @@ std::vector<std::string> hosts_in(const Texts& texts) {
 
 } // namespace
 
-std::variant<JoinedAsRoot, Invitation> meet_other_shells(const Environment& environment,
-                                                         const Options& options) {
+std::variant<JoinedAsRoot, RootContact> meet_other_shells(const Environment& environment,
+                                                          const Options& options) {
     const auto rank =
         lookup(environment, environment.contains("PMI_FD") ? "PMI_RANK" : "PMIX_RANK");
     if (!rank)
         throw Error("--join needs an outer launcher that offers PMI-1 or PMIx, such as srun "
                     "--mpi=pmi2, mpiexec or jsrun");
     const std::string host = own_host_name(environment);
-    std::optional<Doorway> doorway;
+    std::optional<RootPort> port;
     std::string own = host;
     std::exception_ptr failure; // is held back, or the others would wait for the root
     try {
         if (*rank == "0") {
-            const Invitation& invitation =
-                doorway.emplace(options.iface, options.connect_timeout).invitation;
-            own += separator + invitation.root.text() + separator + invitation.secret;
+            const RootContact& contact =
+                port.emplace(options.iface, options.ports, options.connect_timeout).contact;
+            own += separator + contact.root.text() + separator + contact.secret;
         }
     } catch (const Error&) {
         failure = std::current_exception();
     }
 
     const Outcome outcome = in_child_process(options.connect_timeout, [&] {
-        return exchange_texts(environment, doorway.has_value(), own);
+        return exchange_texts(environment, port.has_value(), own);
     });
     if (failure)
         std::rethrow_exception(failure);
     if (const auto* why = std::get_if<std::string>(&outcome))
         throw Error("--join cannot use the outer launcher: " + *why);
     const auto& texts = std::get<Texts>(outcome);
-    if (doorway)
-        return JoinedAsRoot{std::move(*doorway), hosts_in(texts)};
+    if (port)
+        return JoinedAsRoot{std::move(*port), hosts_in(texts)};
     const std::vector<std::string> parts = split(texts.at(0), separator);
     if (parts.size() != 3)
         throw Error("the jobshell on " + printable(texts[0]) + " could not start the job");
-    return Invitation{Endpoint::parse(parts.at(1)), parts.at(2), host, options.connect_timeout};
+    return RootContact{Endpoint::parse(parts.at(1)), parts.at(2), host, options.connect_timeout};
 }
 
 } // namespace jobshell

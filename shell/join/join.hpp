@@ -1,18 +1,18 @@
 #pragma once
 
 #include "lua-free-config/options.hpp"
-#include "shell/root/muster.hpp"
+#include "shell/root/wireup.hpp"
 
 namespace jobshell {
 
 // What the outer launcher's first task gets, as it is to be the root.
 struct JoinedAsRoot {
-    Doorway doorway;
+    RootPort port;
     std::vector<std::string> hosts; // its own first
 };
 
 // Meets the other jobshells of --join through the outer launcher's PMI-1 or PMIx.
-std::variant<JoinedAsRoot, Invitation> meet_other_shells(const Environment& environment,
-                                                         const Options& options);
+std::variant<JoinedAsRoot, RootContact> meet_other_shells(const Environment& environment,
+                                                          const Options& options);
 
 } // namespace jobshell

@@ -4,18 +4,24 @@
 
 namespace jobshell {
 
+// What stands before each of a task's lines, but for the time. Empty if the job has no labels.
+std::string label_of(const JobSpec& job, const TaskFacts& task, Channel channel);
+
 // Merges the output of many ranks into one stream. Without labels it adds nothing to their bytes.
-// With them, every line begins with its rank, and another rank's unfinished line is ended first.
+// With them, every line begins with its own, and another rank's unfinished line is ended first.
 class LineLabeller {
 public:
-    explicit LineLabeller(bool labels) : labels_(labels) {}
+    explicit LineLabeller(const Stdio& stdio)
+        : labels_(stdio.label), timestamps_(stdio.timestamps) {}
 
-    void append(const report::Output& output, std::string& stream);
+    void append(JobId job, const report::Output& output, const std::string& label,
+                std::string& stream);
     void append_own_lines(std::string_view lines, std::string& stream);
 
 private:
     bool labels_;
-    std::optional<std::pair<Rank, Channel>> unfinished_;
+    bool timestamps_;
+    std::optional<std::tuple<JobId, Rank, Channel>> unfinished_;
 };
 
 } // namespace jobshell

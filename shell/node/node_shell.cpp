@@ -1,16 +1,17 @@
 #include "shell/node/node_shell.hpp"
 
 #include "shell/installation.hpp"
-#include "shell/node/node.hpp"
+#include "shell/node/shell.hpp"
 #include "shell/process/own_process.hpp"
 #include "shell/schedulers/starter.hpp"
-#include "shell/tree/door.hpp"
+#include "shell/tree/link_listener.hpp"
 #include "support/wire.hpp"
 
 namespace jobshell {
 namespace {
 
 constexpr size_t longest_secret = 256;
+constexpr Duration longest_wait_for_stop{10'000};
 
 std::string secret_from(const std::string& source) {
     if (source == node_shell_words::secret_on_stdin)
@@ -20,111 +21,123 @@ std::string secret_from(const std::string& source) {
     return read_file(source, longest_secret);
 }
 
+// Finds its place in the tree, and then serves it until the root says to exit.
 class NodeShell {
 public:
-    explicit NodeShell(const Invitation& invitation)
-        : invitation_(invitation),
-          signals_(loop_, forwarded_signals(), [this](int number, pid_t) { on_signal(number); }),
-          patience_(loop_, [this] {
-              throw Error("no word from the job for " + duration_text(invitation_.patience) +
-                          " after calling " + invitation_.root.text());
+    explicit NodeShell(const RootContact& contact)
+        : contact_(contact),
+          signals_(loop_, watched_signals(), std::bind_front(&NodeShell::on_signal, this)),
+          stop_is_over_(loop_,
+                        [this] {
+                            if (shell_)
+                                shell_->tree().announce_resumption();
+                        }),
+          connect_deadline_(loop_, [this] {
+              throw Error("no word from the job for " + duration_text(contact_.timeout) +
+                          " after calling " + diallers_.back().describe());
           }) {
-        Fd socket = bind_like(invitation.root.addresses.at(0));
-        const Hello hello{installation::version(), invitation.host, port_of(socket.get())};
-        door_.emplace(loop_, std::move(socket), invitation.secret, most_children,
-                      [this](const std::shared_ptr<Link>& link, std::string_view message) {
-                          early_children_[wire::decode<Vertex>(message)] = link;
-                          brief_children();
-                      });
-        call(invitation.root, wire::encode(hello), &NodeShell::take_posting);
+        if (Fd socket = try_listen_in(contact.root.range)) {
+            port_ = port_of(socket.get());
+            listener_.emplace(loop_, std::move(socket), contact.secret, usual_children,
+                              [this](const std::shared_ptr<Link>& link, std::string_view message) {
+                                  early_children_[wire::decode<Vertex>(message)] = link;
+                                  attach_children();
+                              });
+        }
+        Hello hello{installation::version(), contact.host, port_};
+        hello.addresses = reachable_addresses("");
+        call(contact.root, wire::encode(hello), &NodeShell::take_assignment);
     }
 
     int run() {
         loop_.run();
-        if (shell_ && !status_)
-            run_through_failures(*shell_);
         return status_.value_or(exit_status::own_error);
     }
 
 private:
     using OnAnswer = void (NodeShell::*)(std::string_view);
-    static constexpr size_t most_children = 4096;
+    static constexpr size_t usual_children = 4096;
+
+    static std::vector<int> watched_signals() {
+        std::vector<int> signals = forwarded_signals();
+        signals.insert(signals.end(), {SIGTSTP, SIGCONT});
+        return signals;
+    }
 
     void call(const Endpoint& endpoint, const std::string& greeting, OnAnswer on_answer) {
-        patience_.start(invitation_.patience);
-        diallers_.emplace_back(loop_, endpoint, invitation_.secret,
+        connect_deadline_.start(contact_.timeout);
+        diallers_.emplace_back(loop_, endpoint, port_, contact_.secret,
                                [=, this](const std::shared_ptr<Link>& link) {
                                    uplink_ = link;
-                                   link->send(greeting);
+                                   link->send({greeting});
                                    await(on_answer);
                                });
     }
 
     // If the link ends now, the job has been called off, and the root has said why.
     void await(OnAnswer on_answer) {
-        patience_.start(invitation_.patience);
+        connect_deadline_.start(contact_.timeout);
         uplink_->handle({std::bind_front(on_answer, this),
                          [this](const std::string& /*why*/) { loop_.stop(); }});
     }
 
-    void take_posting(std::string_view message) {
-        const auto posting = wire::decode<Posting>(message);
-        self_ = posting.vertex;
-        if (!posting.parent)
-            return await(&NodeShell::take_briefing);
-        uplink_->close();
-        call(*posting.parent, wire::encode(self_), &NodeShell::take_briefing);
+    void take_assignment(std::string_view message) {
+        const auto assignment = wire::decode<ParentAssignment>(message);
+        self_ = assignment.vertex;
+        if (!assignment.parent)
+            return await(&NodeShell::take_tree_info);
+        link_to_root_ = uplink_;
+        call(*assignment.parent, wire::encode(self_), &NodeShell::take_tree_info);
     }
 
-    void take_briefing(std::string_view message) {
-        patience_.stop();
-        briefing_ = wire::decode<Briefing>(message);
-        umask(briefing_.umask);
-        ShellParts& shell = shell_.emplace(
-            loop_, briefing_, self_, inherited_on_node(briefing_.plan.inherited, own_environment()),
-            0, tree_handlers());
-        shell.tree.attach(shell.tree.position().parent.value_or(0), uplink_);
-        brief_children();
-        if (!report_failure_of(shell.tree, [&] { node_.emplace(shell); }))
-            shell.tree.report(report::Stage::ready);
-        loop_.stop(); // to go on in run_through_failures()
+    void take_tree_info(std::string_view message) {
+        connect_deadline_.stop();
+        encoded_info_ = std::make_shared<const std::string>(message);
+        info_ = wire::decode<TreeInfo>(message);
+        const auto environment_for = [this](const Environment& callers) {
+            return inherited_on_node(callers, own_environment(),
+                                     info_.root_environment ? *info_.root_environment : callers);
+        };
+        Tree& tree =
+            shell_
+                .emplace(loop_, info_.plan, self_,
+                         Shell::Handlers{std::bind_front(&NodeShell::leave, this), environment_for})
+                .tree();
+        tree.attach(tree.position().parent.value_or(0), uplink_);
+        tree.report(no_job, report::Joined{});
+        if (link_to_root_) {
+            link_to_root_->send({});
+            link_to_root_->close();
+        }
+        attach_children();
     }
 
-    Tree::Handlers tree_handlers() {
-        return {.on_order =
-                    [this](const Order& order) {
-                        if (const auto* dismiss = std::get_if<order::Dismiss>(&order))
-                            leave(dismiss->status);
-                        else if (node_)
-                            node_->obey(order);
-                    },
-                .on_peer_message =
-                    [this](Vertex from, PeerMessage message) {
-                        if (node_)
-                            node_->receive(from, std::move(message));
-                    },
-                .on_orphaned = [this](const std::string&) { leave(exit_status::own_error); }};
-    }
-
-    void brief_children() {
+    void attach_children() {
         if (!shell_)
             return;
-        Tree& tree = shell_->tree;
+        Tree& tree = shell_->tree();
         for (const auto& [child, link] : std::exchange(early_children_, {})) {
-            link->send(wire::encode(briefing_));
+            link->send({"", encoded_info_});
             tree.attach(child, link);
-            if (!link->open())
-                tree.report(report::Lost{child, "the connection was closed"});
         }
-        if (tree.link_count() > tree.position().children.size())
-            door_->close();
+        if (listener_ && tree.has_all_children())
+            listener_->close();
     }
 
-    void on_signal(int number) {
-        if (shell_)
-            shell_->tree.report(report::Signalled{number});
-        else if (ends_a_job(number))
-            leave(exit_status::signal_base + number);
+    // Slurm suspends a step by SIGTSTP, and a moment later SIGSTOP.
+    void on_signal(int number, pid_t sender) {
+        if (!shell_) {
+            if (ends_a_job(number))
+                leave(exit_status::signal_base + number);
+        } else if (number == SIGTSTP) {
+            shell_->tree().announce_stop();
+            stop_is_over_.start(longest_wait_for_stop);
+        } else if (number == SIGCONT) {
+            stop_is_over_.start({});
+        } else {
+            shell_->tree().report(no_job,
+                                  report::Signalled{number, scheduler_signalled_tasks(sender)});
+        }
     }
 
     void leave(int status) {
@@ -132,39 +145,44 @@ private:
         loop_.stop();
     }
 
-    const Invitation& invitation_;
+    const RootContact& contact_;
     EventLoop loop_;
     SignalWatch signals_;
-    Timer patience_;
-    std::list<Dialler> diallers_;
+    Timer stop_is_over_;
+    Timer connect_deadline_;
+    uint16_t port_ = 0;
+    std::list<LinkDialler> diallers_;
+    std::shared_ptr<Link> link_to_root_; // if the root is not its parent
     std::shared_ptr<Link> uplink_;
-    std::optional<Door> door_;
+    std::optional<LinkListener> listener_;
     std::map<Vertex, std::shared_ptr<Link>> early_children_;
     Vertex self_ = 0;
-    Briefing briefing_;
-    std::optional<ShellParts> shell_;
-    std::optional<Node> node_;
+    std::shared_ptr<const std::string> encoded_info_;
+    TreeInfo info_;
     std::optional<int> status_;
+    std::optional<Shell> shell_;
 };
 
 } // namespace
 
-Invitation invitation_from(const std::vector<std::string>& words) {
-    const auto patience =
+RootContact root_contact_from(const std::vector<std::string>& words) {
+    const auto timeout =
         words.size() == 3 || words.size() == 4 ? parse_duration(words[1]) : std::nullopt;
-    if (!patience)
+    if (!timeout)
         throw Error(std::string(node_shell_words::flag) + " is for jobshell's own use");
-    Invitation invitation{Endpoint::parse(words[0]), secret_from(words[2]),
-                          words.size() == 4 ? words[3] : own_host_name(own_environment()),
-                          *patience};
-    if (invitation.secret.empty())
+    RootContact contact;
+    contact.root = Endpoint::parse(words[0]);
+    contact.secret = secret_from(words[2]);
+    contact.host = words.size() == 4 ? words[3] : own_host_name(own_environment());
+    contact.timeout = *timeout;
+    if (contact.secret.empty())
         throw Error("the launcher did not pass the job's secret on, in " + words[2]);
-    return invitation;
+    return contact;
 }
 
-int run_node_shell(const Invitation& invitation) {
+int run_node_shell(const RootContact& contact) {
     prepare_own_process();
-    return NodeShell(invitation).run();
+    return NodeShell(contact).run();
 }
 
 } // namespace jobshell

@@ -30,30 +30,44 @@ std::optional<Channel> console_stream(const Stdio& stdio, Channel channel) {
     return pattern.empty() ? std::optional(channel) : std::nullopt;
 }
 
-OutputFiles::OutputFiles(const JobPlan& plan, const std::vector<Rank>& ranks, Writer& writer)
-    : writer_(writer) {
+OpenedOutput open_output_files(const JobSpec& job, const TaskSetup& tasks) {
+    OpenedOutput opened;
+    std::map<std::pair<dev_t, ino_t>, size_t> index_of;
+    const auto open_once = [&](const std::string& path) {
+        if (const auto known = index_of.find(identity_of(path)); known != index_of.end())
+            return known->second;
+        std::error_code shows_in_open;
+        std::filesystem::create_directories(std::filesystem::path(path).parent_path(),
+                                            shows_in_open);
+        opened.files.push_back(
+            Writer::open_file(path, job.spawn_number > 0 ? O_APPEND : O_APPEND | O_TRUNC));
+        return index_of[identity_of(path)] = opened.files.size() - 1;
+    };
     for (const Channel channel : {Channel::out, Channel::err}) {
-        if (console_stream(plan.stdio, channel))
+        if (console_stream(job.plan.stdio, channel))
             continue;
-        const std::string& pattern = template_of(plan.stdio, channel);
-        for (const Rank rank : ranks)
-            targets_[{rank, channel}] =
-                &open_file(fill_template(pattern, plan.facts_of(rank)), plan.stdio.label);
+        for (const Rank rank : tasks.ranks()) {
+            const TaskFacts facts = tasks.facts_of(rank);
+            const size_t file =
+                open_once(fill_template(template_of(job.plan.stdio, channel), facts));
+            opened.uses[{rank, channel}] = {file, label_of(job, facts, channel)};
+        }
     }
+    return opened;
 }
 
-OutputFiles::File& OutputFiles::open_file(const std::string& path, bool labels) {
-    if (const auto known = files_.find(identity_of(path)); known != files_.end())
-        return known->second;
-    std::error_code shows_in_open;
-    std::filesystem::create_directories(std::filesystem::path(path).parent_path(), shows_in_open);
-    Writer::Target& target = writer_.add_file(path, O_APPEND);
-    return files_.try_emplace(identity_of(path), File{target, LineLabeller(labels)}).first->second;
+OutputFiles::OutputFiles(const Stdio& stdio, OpenedOutput opened, Writer& writer)
+    : writer_(writer), uses_(std::move(opened.uses)) {
+    for (Writer::File& file : opened.files)
+        files_.push_back({writer.add_file(std::move(file)), LineLabeller(stdio)});
 }
 
 void OutputFiles::write(const report::Output& output) {
-    File& file = *targets_.at({output.rank, output.channel});
-    writer_.queue(file.target, [&](std::string& queue) { file.labeller.append(output, queue); });
+    const OpenedOutput::Use& use = uses_.at({output.rank, output.channel});
+    File& file = files_[use.file];
+    writer_.queue(file.target, [&](std::string& queue) {
+        file.labeller.append(no_job, output, use.label, queue);
+    });
 }
 
 } // namespace jobshell

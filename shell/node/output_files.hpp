@@ -1,10 +1,8 @@
 #pragma once
 
 #include "shell/node/line_labeller.hpp"
-#include "shell/plan/plan.hpp"
+#include "shell/node/task_setup.hpp"
 #include "shell/process/writer.hpp"
-
-#include <sys/types.h>
 
 namespace jobshell {
 
@@ -12,13 +10,25 @@ namespace jobshell {
 std::optional<Channel> console_stream(const Stdio& stdio, Channel channel);
 
 // The files of --output and --error. Every node empties its files before any node starts a task,
-// and then only appends, so ranks and nodes may share one.
+// and then only appends, so ranks and nodes may share one. A spawned job empties none.
+struct OpenedOutput {
+    struct Use {
+        size_t file = 0;
+        std::string label;
+    };
+
+    std::vector<Writer::File> files;
+    std::map<std::pair<Rank, Channel>, Use> uses;
+};
+
+// This can block, so it is not for the loop.
+OpenedOutput open_output_files(const JobSpec& job, const TaskSetup& tasks);
+
 class OutputFiles {
 public:
-    OutputFiles(const JobPlan& plan, const std::vector<Rank>& ranks, Writer& writer);
+    OutputFiles(const Stdio& stdio, OpenedOutput opened, Writer& writer);
 
-    bool takes(Rank rank, Channel channel) const { return targets_.contains({rank, channel}); }
-
+    bool takes(Rank rank, Channel channel) const { return uses_.contains({rank, channel}); }
     void write(const report::Output& output);
 
 private:
@@ -27,11 +37,9 @@ private:
         LineLabeller labeller;
     };
 
-    File& open_file(const std::string& path, bool labels);
-
     Writer& writer_;
-    std::map<std::pair<dev_t, ino_t>, File> files_;
-    std::map<std::pair<Rank, Channel>, File*> targets_;
+    std::vector<File> files_;
+    std::map<std::pair<Rank, Channel>, OpenedOutput::Use> uses_;
 };
 
 } // namespace jobshell

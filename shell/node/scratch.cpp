@@ -17,31 +17,35 @@ bool needs_shm_dir(const JobPlan& plan) {
     return false;
 }
 
-// A scheduler often makes its TMPDIR on the first node only.
-std::filesystem::path temporary_directory(const Environment& inherited) {
-    const std::string stated = lookup(inherited, "TMPDIR").value_or("");
-    std::error_code ignored;
-    return std::filesystem::is_directory(stated, ignored) ? std::filesystem::absolute(stated)
-                                                          : "/tmp";
-}
-
 } // namespace
 
 Scratch::Scratch(const JobPlan& plan, const Environment& inherited) {
     const std::string name = "jobshell-" + plan.job_id + "-" + random_hex(8);
-    tmp_dir = temporary_directory(inherited) / name;
+    const std::string stated = lookup(inherited, "TMPDIR").value_or("");
+    fallback_dir_ = "/tmp/" + name;
+    tmp_dir = stated.empty() ? fallback_dir_ : (std::filesystem::absolute(stated) / name).string();
     if (needs_shm_dir(plan))
         shm_dir = "/dev/shm/" + name;
 }
 
-void Scratch::create(Guardian& guardian) {
-    const auto make = [&](const std::string& path) {
-        guardian.remove_at_end(path + "/");
-        return mkdir(path.c_str(), S_IRWXU) == 0;
-    };
-    if (!make(tmp_dir))
+std::set<Leftover> Scratch::leftovers() const {
+    std::set<Leftover> all;
+    for (const std::string& directory : {tmp_dir, fallback_dir_}) {
+        all.insert({Leftover::Kind::directory, directory});
+        all.insert({Leftover::Kind::processes, mark_prefix + directory});
+    }
+    if (!shm_dir.empty())
+        all.insert({Leftover::Kind::directory, shm_dir});
+    return all;
+}
+
+void Scratch::create() {
+    std::error_code ignored;
+    if (!std::filesystem::is_directory(std::filesystem::path(tmp_dir).parent_path(), ignored))
+        tmp_dir = fallback_dir_;
+    if (mkdir(tmp_dir.c_str(), S_IRWXU) != 0)
         throw system_error("cannot make the job's directory " + printable(tmp_dir, 4096));
-    if (!shm_dir.empty() && !make(shm_dir))
+    if (!shm_dir.empty() && mkdir(shm_dir.c_str(), S_IRWXU) != 0)
         shm_dir = tmp_dir;
 }
 

@@ -12,13 +12,6 @@ constexpr size_t most_lag = 8 << 20;
 
 } // namespace
 
-// Tasks are not in the foreground process group, so they cannot read its terminal.
-bool hands_over_stdin(const JobPlan& plan, std::optional<NodeId> root_node) {
-    const RankSet& readers = plan.stdio.stdin_ranks;
-    return readers.size() == 1 && plan.layout.node_of(readers.ranges()[0].first) == root_node &&
-           tcgetpgrp(STDIN_FILENO) < 0;
-}
-
 TaskInput::Reader::Reader(TaskInput& owner, Rank rank, Pipe ends)
     : pipe(std::move(ends)),
       writable(owner.loop_, pipe.write_end.get(), Watch::For::writing, [&owner, rank] {
@@ -29,22 +22,23 @@ TaskInput::Reader::Reader(TaskInput& owner, Rank rank, Pipe ends)
 }
 
 TaskInput::TaskInput(EventLoop& loop, const JobPlan& plan, const std::vector<Rank>& ranks,
-                     bool on_root, std::function<void(report::InputTaken)> acknowledge)
-    : loop_(loop), acknowledge_(std::move(acknowledge)),
-      most_backlog_(plan.stdio.stdin_ranks.size() > 1 ? most_lag : 0) {
-    for (const Rank rank : ranks) {
-        if (!plan.stdio.stdin_ranks.contains(rank))
-            continue;
-        if (on_root && hands_over_stdin(plan, plan.layout.node_of(rank)))
-            direct_reader_ = rank;
-        else
+                     Fd callers_stdin, std::function<void(report::InputTaken)> acknowledge)
+    : loop_(loop), acknowledge_(std::move(acknowledge)), reading_ranks_(plan.stdio.stdin_ranks),
+      callers_stdin_(std::move(callers_stdin)),
+      most_backlog_(reading_ranks_.size() > 1 ? most_lag : 0) {
+    for (const Rank rank : ranks)
+        if (reading_ranks_.contains(rank) && !callers_stdin_)
             readers_.try_emplace(rank, *this, rank, make_pipe());
-    }
+}
+
+void TaskInput::use_terminal(Rank rank, Fd terminal, Fd master) {
+    readers_.erase(rank);
+    readers_.try_emplace(rank, *this, rank, Pipe{std::move(terminal), std::move(master)});
 }
 
 Fd TaskInput::open(Rank rank) {
-    if (rank == direct_reader_)
-        return Fd(checked(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "cannot pass on stdin"));
+    if (callers_stdin_ && reading_ranks_.contains(rank))
+        return std::move(callers_stdin_);
     const auto reader = readers_.find(rank);
     if (reader == readers_.end())
         return Fd(checked(::open("/dev/null", O_RDONLY | O_CLOEXEC), "cannot open /dev/null"));

@@ -6,16 +6,16 @@
 
 namespace jobshell {
 
-// Whether the one rank that reads is beside the root and gets the root's stdin itself, so that
-// what it leaves unread stays for the caller. Only the root can tell.
-bool hands_over_stdin(const JobPlan& plan, std::optional<NodeId> root_node);
-
 // Gives each task its stdin, and feeds it the blocks that the root relays.
 class TaskInput {
 public:
-    TaskInput(EventLoop& loop, const JobPlan& plan, const std::vector<Rank>& ranks, bool on_root,
-              std::function<void(report::InputTaken)> acknowledge);
+    // With `callers_stdin`, the one rank that reads gets that itself, so that what it leaves unread
+    // stays for the caller.
+    TaskInput(EventLoop& loop, const JobPlan& plan, const std::vector<Rank>& ranks,
+              Fd callers_stdin, std::function<void(report::InputTaken)> acknowledge);
 
+    // From now on this rank reads from `terminal`, whose other side is `master`.
+    void use_terminal(Rank rank, Fd terminal, Fd master);
     Fd open(Rank rank);
     void close(Rank rank);
     void feed(const order::Input& input);
@@ -34,7 +34,8 @@ private:
 
     EventLoop& loop_;
     std::function<void(report::InputTaken)> acknowledge_;
-    std::optional<Rank> direct_reader_;
+    RankSet reading_ranks_;
+    Fd callers_stdin_;
     std::map<Rank, Reader> readers_;
     size_t most_backlog_;
     std::string backlog_; // what some reader has yet to get

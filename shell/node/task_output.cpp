@@ -1,6 +1,8 @@
 #include "shell/node/task_output.hpp"
 
-#include <sys/ioctl.h>
+#include "shell/node/terminal.hpp"
+
+#include <poll.h>
 
 #include <algorithm>
 
@@ -15,21 +17,23 @@ constexpr Duration unfinished_line_shows_after = 500ms;
 // A line that stdio cut when its buffer was full is no prompt, and its rest comes with the next
 // one.
 constexpr size_t stdio_buffer_size = 4096;
+constexpr Duration prompt_shows_after = 20ms;
 constexpr Duration grace_period = 250ms;
 constexpr size_t most_read_in_grace = 1 << 20; // more than a filter can hold back
 
 constexpr int64_t file_window = 1 << 20;
 
 bool is_empty(const Fd& pipe) {
-    int unread = 0;
-    return ioctl(pipe.get(), FIONREAD, &unread) != 0 || unread == 0;
+    pollfd readable{pipe.get(), POLLIN,
+                    0}; // unlike FIONREAD, it sees what a terminal has yet to queue
+    return poll(&readable, 1, 0) <= 0 || (readable.revents & POLLIN) == 0;
 }
 
 } // namespace
 
 TaskOutput::Source::Source(TaskOutput& owner, Rank writer, Channel stream, Fd read_end)
     : rank(writer), channel(stream), goes_to_file(owner.files_.takes(rank, channel)),
-      pipe(std::move(read_end)),
+      goes_to_root(!goes_to_file || owner.stdio_.files_also_print), pipe(std::move(read_end)),
       readable(owner.loop_, pipe.get(), Watch::For::reading, [&] { owner.read(*this); }),
       line_overdue(owner.loop_, [&] {
           if (is_empty(pipe) && readable.active())
@@ -41,9 +45,8 @@ TaskOutput::Source::Source(TaskOutput& owner, Rank writer, Channel stream, Fd re
     readable.start();
 }
 
-TaskOutput::TaskOutput(EventLoop& loop, const JobPlan& plan, const std::vector<Rank>& ranks,
-                       Send send)
-    : loop_(loop), send_(std::move(send)),
+TaskOutput::TaskOutput(EventLoop& loop, const JobPlan& plan, OpenedOutput files, Send send)
+    : loop_(loop), stdio_(plan.stdio), send_(std::move(send)),
       file_writer_(
           loop,
           [this] {
@@ -51,26 +54,41 @@ TaskOutput::TaskOutput(EventLoop& loop, const JobPlan& plan, const std::vector<R
               resume(flows_.back());
           },
           [this](const std::string& what) { send_(report::OutputLost{what}); }),
-      files_(plan, ranks, file_writer_), grace_(loop, [this] { end_grace(); }),
+      files_(plan.stdio, std::move(files), file_writer_), grace_(loop, [this] { end_grace(); }),
       finishing_(loop, [this] { go_on_finishing(); }) {
     for (Flow& flow : flows_)
         flow.credit = output_window(plan.hosts.size());
     update_file_credit();
 }
 
-TaskOutput::Flow& TaskOutput::flow_of(const Source& source) {
-    return source.goes_to_file ? flows_.back() : flows_.at(static_cast<size_t>(source.channel));
+TaskOutput::Flow& TaskOutput::tightest_flow(const Source& source) {
+    Flow& to_root = flows_.at(static_cast<size_t>(source.channel));
+    Flow& to_files = flows_.back();
+    if (source.goes_to_file && source.goes_to_root)
+        return to_files.credit < to_root.credit ? to_files : to_root;
+    return source.goes_to_file ? to_files : to_root;
 }
 
 void TaskOutput::update_file_credit() {
     flows_.back().credit = file_window - static_cast<int64_t>(file_writer_.backlog());
 }
 
-Fd TaskOutput::open(Rank rank, Channel channel) {
-    Pipe pipe = make_pipe();
-    sources_.try_emplace({rank, channel}, *this, rank, channel, std::move(pipe.read_end));
+TaskOutput::Source& TaskOutput::add_source(Rank rank, Channel channel, Fd read_end) {
+    Source& source =
+        sources_.try_emplace({rank, channel}, *this, rank, channel, std::move(read_end))
+            .first->second;
     ++open_sources_;
+    return source;
+}
+
+Fd TaskOutput::open_pipe(Rank rank, Channel channel) {
+    Pipe pipe = make_pipe();
+    add_source(rank, channel, std::move(pipe.read_end));
     return std::move(pipe.write_end);
+}
+
+void TaskOutput::read_terminal(Rank rank, Fd master, bool is_users) {
+    add_source(rank, Channel::out, std::move(master)).is_users_terminal = is_users;
 }
 
 void TaskOutput::add_credit(const order::Credit& credit) {
@@ -90,7 +108,7 @@ void TaskOutput::resume(Flow& flow) {
 TaskOutput::Read TaskOutput::read(Source& source) {
     if (!source.pipe)
         return Read::nothing;
-    Flow& flow = flow_of(source);
+    Flow& flow = tightest_flow(source);
     if (flow.credit <= 0) {
         if (source.readable.active())
             flow.starved.push_back(&source);
@@ -100,7 +118,7 @@ TaskOutput::Read TaskOutput::read(Source& source) {
     std::array<char, block_size> block;
     const size_t room = std::min<size_t>(flow.credit, block_size);
     const ssize_t count = ::read(source.pipe.get(), block.data(), room);
-    if (count == 0)
+    if (count == 0 || (count < 0 && errno == EIO)) // that is how a terminal ends
         close(source);
     if (count <= 0)
         return Read::nothing;
@@ -114,8 +132,15 @@ void TaskOutput::take(Source& source, std::string_view bytes) {
     if (whole > 0)
         pass_on(source, bytes.substr(0, whole));
     source.unfinished_line += bytes.substr(whole);
+    if (source.is_users_terminal) {
+        shows_prompt_ = !source.unfinished_line.empty();
+        if (is_taken_over(source.pipe))
+            send_(report::Interactive{});
+    }
     if (source.unfinished_line.size() > longest_whole_line)
         pass_on(source);
+    else if (source.is_users_terminal && shows_prompt_)
+        source.line_overdue.start(prompt_shows_after);
     else if (bytes.size() % stdio_buffer_size == 0 &&
              source.unfinished_line.size() < block_size / 2)
         source.line_overdue.stop();
@@ -131,9 +156,12 @@ void TaskOutput::pass_on(Source& source, std::string_view end_of_line) {
         return;
     if (source.goes_to_file) {
         files_.write(output);
-        return update_file_credit();
+        update_file_credit();
     }
-    flow_of(source).credit -= static_cast<int64_t>(output.bytes.size());
+    if (!source.goes_to_root)
+        return;
+    flows_.at(static_cast<size_t>(source.channel)).credit -=
+        static_cast<int64_t>(output.bytes.size());
     send_(std::move(output));
 }
 
@@ -146,9 +174,12 @@ void TaskOutput::close(Source& source) {
 }
 
 void TaskOutput::drain(Rank rank) {
-    constexpr int most_reads = 4; // empties a pipe, but does not follow a child that writes on
+    constexpr int most_reads = 20; // empties a terminal, but does not follow a child that writes on
     for (const Channel channel : {Channel::out, Channel::err}) {
-        Source& source = sources_.at({rank, channel});
+        const auto found = sources_.find({rank, channel});
+        if (found == sources_.end())
+            continue;
+        Source& source = found->second;
         for (int reads = 0; reads < most_reads && read(source) == Read::some;)
             ++reads;
         if (source.pipe && is_empty(source.pipe))
@@ -156,7 +187,7 @@ void TaskOutput::drain(Rank rank) {
     }
 }
 
-void TaskOutput::finish(Callback end_writers, Callback on_done) {
+void TaskOutput::finish(EndWriters end_writers, Callback on_done) {
     end_writers_ = std::move(end_writers);
     on_done_ = std::move(on_done);
     read_in_grace_ = 0;
@@ -174,11 +205,16 @@ void TaskOutput::end_grace() {
 }
 
 void TaskOutput::go_on_finishing() {
-    if (!on_done_ || (open_sources_ > 0 && end_writers_ && grace_.active()))
+    if (!on_done_ || writers_are_ending_ || (open_sources_ > 0 && end_writers_ && grace_.active()))
         return;
     grace_.stop();
-    if (end_writers_)
-        std::exchange(end_writers_, {})();
+    if (end_writers_) {
+        writers_are_ending_ = true;
+        return std::exchange(end_writers_, {})([this] {
+            writers_are_ending_ = false;
+            go_on_finishing();
+        });
+    }
     for (auto& [key, source] : sources_) {
         // A writer that could not be killed would keep its pipe open for ever.
         const Read result = source.pipe && !is_empty(source.pipe) ? read(source) : Read::nothing;

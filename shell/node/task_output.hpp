@@ -14,22 +14,26 @@ class TaskOutput {
 public:
     using Send = std::function<void(Report)>;
 
-    TaskOutput(EventLoop& loop, const JobPlan& plan, const std::vector<Rank>& ranks, Send send);
+    TaskOutput(EventLoop& loop, const JobPlan& plan, OpenedOutput files, Send send);
 
-    // Makes a thread if there are files, so call it after the last fork.
-    void start() { file_writer_.start(); }
-    void limit_patience(Duration patience) { file_writer_.limit_patience(patience); }
+    void set_deadline(const OutputDeadline& deadline) { file_writer_.set_deadline(deadline); }
 
     // Returns the end that the task writes to.
-    Fd open(Rank rank, Channel channel);
+    Fd open_pipe(Rank rank, Channel channel);
+    // Reads the rank's stdout from a terminal. A prompt there shows at once if `is_users`.
+    void read_terminal(Rank rank, Fd master, bool is_users);
+    // Whether the user's terminal ends in an unfinished line.
+    bool shows_prompt() const { return shows_prompt_; }
     void add_credit(const order::Credit& credit);
 
     // Passes on what a task has written so far, if there is room, ahead of news about the task.
     void drain(Rank rank);
 
     // For when no task runs. Children that still hold a pipe get a moment to finish, as a `tee`
-    // must. Then it calls `end_writers`, passes on what is left in the pipes, and calls `on_done`.
-    void finish(Callback end_writers, Callback on_done);
+    // must. Then it has `end_writers` end them, passes on what is left in the pipes, and calls
+    // `on_done`.
+    using EndWriters = std::function<void(Callback then)>;
+    void finish(EndWriters end_writers, Callback on_done);
 
 private:
     struct Source {
@@ -38,6 +42,8 @@ private:
         Rank rank;
         Channel channel;
         bool goes_to_file;
+        bool goes_to_root;
+        bool is_users_terminal = false;
         Fd pipe;
         std::string unfinished_line;
         Watch readable;
@@ -49,7 +55,8 @@ private:
     };
     enum class Read : uint8_t { some, nothing, starved };
 
-    Flow& flow_of(const Source& source);
+    Source& add_source(Rank rank, Channel channel, Fd read_end);
+    Flow& tightest_flow(const Source& source);
     void resume(Flow& flow);
     void update_file_credit();
     Read read(Source& source);
@@ -60,14 +67,17 @@ private:
     void go_on_finishing();
 
     EventLoop& loop_;
+    const Stdio& stdio_;
     Send send_;
     Writer file_writer_;
     OutputFiles files_;
     std::map<std::pair<Rank, Channel>, Source> sources_;
     size_t open_sources_ = 0;
+    bool shows_prompt_ = false;
     std::array<Flow, 3> flows_; // by Channel, then that of all files
 
-    Callback end_writers_;
+    EndWriters end_writers_;
+    bool writers_are_ending_ = false;
     Callback on_done_;
     size_t read_in_grace_ = 0;
     Timer grace_;

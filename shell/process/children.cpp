@@ -12,6 +12,7 @@ namespace {
 
 // The loop stands still meanwhile.
 constexpr Duration longest_wait_for_dying{1000};
+constexpr Duration longest_wait_at_exit{5000};
 
 // Whether the child can be reaped by then. Most can at once, so the naps start short.
 bool ends_by(pid_t pid, Clock::time_point deadline) {
@@ -28,8 +29,32 @@ bool ends_by(pid_t pid, Clock::time_point deadline) {
 
 } // namespace
 
-Children::Children(EventLoop& loop, Guardian& guardian, Duration time_to_die)
-    : guardian_(guardian), time_to_die_(time_to_die), foreign_(proc::own_children()),
+void PendingChild::spawn(const Launch& launch) {
+    if (pid_t expected = queued; !state_.compare_exchange_strong(expected, forking))
+        return;
+    try {
+        jobshell::spawn(launch, &state_);
+    } catch (const std::exception&) {
+        pid_t expected = forking;
+        state_.compare_exchange_strong(expected, cancelled);
+        throw;
+    }
+}
+
+bool PendingChild::cancel() {
+    pid_t expected = queued;
+    return state_.compare_exchange_strong(expected, cancelled) || pid() == 0;
+}
+
+// The child tells its pid before it does anything that could block.
+pid_t PendingChild::pid() const {
+    while (state_ == forking)
+        std::this_thread::yield();
+    return known_pid();
+}
+
+Children::Children(EventLoop& loop, Guardian& guardian)
+    : guardian_(guardian), foreign_(proc::own_children()),
       // Signals that pile up become one, from the first to end. That one may be why the rest did.
       exits_(loop, {SIGCHLD},
              [this](int /*signal*/, pid_t first) {
@@ -41,22 +66,53 @@ Children::Children(EventLoop& loop, Guardian& guardian, Duration time_to_die)
               backlog_.start({});
       }) {}
 
+// Each process that dies hands its own children to us, so this goes on until there are none.
 Children::~Children() {
-    for (const auto& [pid, child] : running_)
+    for (const auto& [child, on_exit] : pending_)
+        child->cancel();
+    collect_started();
+    std::vector<pid_t> dying;
+    for (const auto& [pid, child] : running_) {
         signal(pid, SIGKILL);
-    const std::map<pid_t, Child> killed = std::exchange(running_, {});
-    end_orphans();
-    for (const auto& [pid, child] : killed)
-        guardian_.release(child.ward);
+        dying.push_back(pid);
+    }
+    const Clock::time_point deadline = Clock::now() + longest_wait_at_exit;
+    do {
+        for (const pid_t pid : dying) {
+            if (ends_by(pid, deadline))
+                waitpid(pid, nullptr, WNOHANG);
+            else
+                foreign_.push_back(pid);
+            if (const auto child = running_.extract(pid))
+                guardian_.release(child.mapped().slot);
+        }
+        dying = orphans();
+        std::ranges::for_each(dying, kill_orphan);
+    } while (!dying.empty() && Clock::now() < deadline);
 }
 
-pid_t Children::start(const Launch& launch, Guardian::Ward kind, OnExit on_exit) {
+pid_t Children::start(const Launch& launch, Guardian::Role role, OnExit on_exit) {
     const pid_t pid = spawn(launch);
-    running_[pid] = {guardian_.guard(pid, kind), std::move(on_exit)};
+    running_[pid] = {guardian_.guard(pid, role), std::move(on_exit)};
     return pid;
 }
 
+std::shared_ptr<PendingChild> Children::expect(OnExit on_exit) {
+    collect_started();
+    return pending_.emplace_back(std::make_shared<PendingChild>(), std::move(on_exit)).first;
+}
+
+void Children::collect_started() {
+    pending_.remove_if([this](auto& entry) {
+        const pid_t pid = entry.first->known_pid();
+        if (pid != 0)
+            running_[pid] = {guardian_.guard(pid, Guardian::Role::task), std::move(entry.second)};
+        return pid != 0 || entry.first->never_starts();
+    });
+}
+
 void Children::signal(pid_t pid, int number) {
+    collect_started();
     if (!running_.contains(pid))
         return;
     kill(-pid, number);
@@ -82,8 +138,10 @@ bool Children::reap_if_dying(pid_t pid) {
     return true;
 }
 
-void Children::forsake(pid_t pid) {
-    guardian_.release(running_.extract(pid).mapped().ward);
+void Children::stop_waiting_for(pid_t pid) {
+    collect_started();
+    if (const auto child = running_.extract(pid))
+        guardian_.release(child.mapped().slot);
     foreign_.push_back(pid);
 }
 
@@ -91,40 +149,35 @@ bool Children::reap(pid_t which) {
     int status = 0;
     rusage usage{};
     const pid_t pid = wait4(which, &status, WNOHANG, &usage);
+    if (pid <= 0 || WIFSTOPPED(status)) // a task that is held for a debugger
+        return pid > 0;
+    collect_started();
+    if (!running_.contains(pid)) { // if it was killed at once, its thread tells the pid
+        for (const auto& [child, on_exit] : pending_)
+            std::ignore = child->pid();
+        collect_started();
+    }
+    std::erase(foreign_, pid);
     if (auto ended = running_.extract(pid)) {
-        guardian_.release(ended.mapped().ward);
+        guardian_.release(ended.mapped().slot);
         ended.mapped().on_exit({WIFEXITED(status) ? WEXITSTATUS(status) : 0,
                                 WIFSIGNALED(status) ? WTERMSIG(status) : 0, usage});
     }
-    return pid > 0;
+    return true;
 }
 
-// Each one that dies hands its own children to us, so this goes on until there are none.
-std::vector<pid_t> Children::end_orphans() {
-    std::vector<pid_t> survivors;
-    for (bool found = true; found;) {
-        std::vector<pid_t> dying;
-        std::vector<pid_t> guardians; // of jobshells that tasks ran; they clean up and go
-        for (const pid_t pid : proc::own_children()) {
-            if (running_.contains(pid) || std::count(foreign_.begin(), foreign_.end(), pid) > 0)
-                continue;
-            if (Guardian::is_guardian(pid))
-                guardians.push_back(pid);
-            else if (kill(pid, SIGKILL) == 0)
-                dying.push_back(pid);
-        }
-        const Clock::time_point deadline = Clock::now() + time_to_die_;
-        for (const pid_t pid : dying.empty() ? guardians : dying) {
-            if (dying.empty() || ends_by(pid, deadline)) {
-                waitpid(pid, nullptr, 0);
-            } else {
-                survivors.push_back(pid);
-                foreign_.push_back(pid);
-            }
-        }
-        found = !dying.empty() || !guardians.empty();
-    }
-    return survivors;
+std::vector<pid_t> Children::orphans() {
+    std::vector<pid_t> pids = proc::own_children();
+    collect_started();
+    std::erase_if(pids, [this](pid_t pid) {
+        return running_.contains(pid) || std::ranges::count(foreign_, pid) > 0;
+    });
+    return pids;
+}
+
+void kill_orphan(pid_t pid) {
+    if (!Guardian::is_guardian(pid))
+        kill(pid, SIGKILL);
 }
 
 } // namespace jobshell

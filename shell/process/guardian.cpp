@@ -11,41 +11,39 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
 #include <thread>
 
 namespace jobshell {
 namespace {
 
-namespace fs = std::filesystem;
 using namespace std::chrono_literals;
-using Wards = std::span<std::atomic<pid_t>>;
+using Slots = std::span<std::atomic<pid_t>>;
 
 // Without "jobshell" in it, so that killing jobshell by name spares the guardian.
 const std::string process_name = "js-guardian";
+constexpr size_t most_processes = 1 << 18; // only the pages in use take memory
 
-void make_writable(const fs::path& directory) {
-    std::error_code ignored;
-    fs::permissions(directory, fs::perms::owner_all, fs::perm_options::add, ignored);
-    for (fs::directory_iterator entry(directory, ignored), end; entry != end;
-         entry.increment(ignored))
-        if (fs::is_directory(entry->symlink_status(ignored)))
-            make_writable(entry->path());
+// On the lifeline, a change is '+' or '-', the kind, the name and a zero byte.
+std::string record(char change, const Leftover& leftover) {
+    return std::string{change, static_cast<char>(leftover.kind)} + leftover.name + '\0';
 }
 
-void remove_path(std::string path) {
-    if (!path.ends_with('/')) {
-        unlink(path.c_str());
-        return;
+std::set<Leftover> follow_changes(int lifeline) {
+    std::set<Leftover> leftovers;
+    std::string unread;
+    std::array<char, 4096> block{};
+    for (ssize_t count = 0; (count = read(lifeline, block.data(), block.size())) > 0;) {
+        unread.append(block.data(), count);
+        for (size_t end = 0; (end = unread.find('\0')) != std::string::npos;
+             unread.erase(0, end + 1)) {
+            const Leftover leftover{Leftover::Kind{unread[1]}, unread.substr(2, end - 2)};
+            if (unread[0] == '+')
+                leftovers.insert(leftover);
+            else
+                leftovers.erase(leftover);
+        }
     }
-    path.erase(path.find_last_not_of('/') + 1); // or a link would be followed
-    std::error_code error;
-    if (rmdir(path.c_str()) != 0)
-        fs::remove_all(path, error);
-    if (error) {
-        make_writable(path);
-        fs::remove_all(path, error);
-    }
+    return leftovers;
 }
 
 // The guardian is not the parent of what it waits for, so it has to poll.
@@ -55,83 +53,103 @@ void wait_a_while_for(Condition is_met) {
         std::this_thread::sleep_for(10ms);
 }
 
-void end_tasks(Wards wards, const std::string& mark) {
-    for (const pid_t ward : wards)
-        if (ward > 0)
-            kill(-ward, SIGKILL);
+void end_tasks(Slots slots, const std::set<Leftover>& leftovers) {
+    for (const pid_t pid : slots)
+        if (pid > 0)
+            kill(-pid, SIGKILL);
+    std::vector<std::string> marks;
+    for (const auto& [kind, name] : leftovers)
+        if (kind == Leftover::Kind::processes)
+            marks.push_back(name);
     wait_a_while_for([&] {
-        std::vector<pid_t> marked = proc::with_variable(mark);
-        std::erase_if(marked, Guardian::is_guardian);
+        std::vector<pid_t> marked = proc::all_pids();
+        std::erase_if(marked, [&](pid_t pid) {
+            return !proc::has_any_variable(pid, marks) || Guardian::is_guardian(pid);
+        });
         for (const pid_t pid : marked)
             kill(pid, SIGKILL);
         return marked.empty();
     });
 }
 
-void end_starters(Wards wards) {
-    const auto runs = [](pid_t ward) { return ward < 0 && !proc::file(-ward, "cmdline").empty(); };
-    wait_a_while_for([&] { return std::none_of(wards.begin(), wards.end(), runs); });
-    for (const pid_t ward : wards)
-        if (runs(ward))
-            kill(ward, SIGKILL);
+void end_starters(Slots slots) {
+    const auto runs = [](pid_t slot) { return slot < 0 && !proc::file(-slot, "cmdline").empty(); };
+    wait_a_while_for([&] { return std::none_of(slots.begin(), slots.end(), runs); });
+    for (const pid_t slot : slots)
+        if (runs(slot))
+            kill(slot, SIGKILL);
 }
 
 // It keeps stdout and stderr, so whoever reads them to their end finds everything cleaned up.
-[[noreturn]] void stand_guard(int lifeline, Wards wards, const std::string& mark) {
+[[noreturn]] void stand_guard(int lifeline, Slots slots) {
     setsid();
     prctl(PR_SET_NAME, process_name.c_str());
     dup2(lifeline, STDIN_FILENO);
     libc::close_from(STDERR_FILENO + 1);
 
-    std::string paths;
-    std::array<char, 4096> block{};
-    for (ssize_t count = 0; (count = read(STDIN_FILENO, block.data(), block.size())) > 0;)
-        paths.append(block.data(), count);
-    paths.erase(paths.rfind('\0') + 1); // half a path would name something else
-    end_tasks(wards, mark);
-    for (const std::string& path : split(paths, '\0'))
-        remove_path(path);
-    end_starters(wards);
+    const std::set<Leftover> leftovers = follow_changes(STDIN_FILENO);
+    const Slots used = slots.subspan(1, slots[0]);
+    end_tasks(used, leftovers);
+    remove_files(leftovers);
+    end_starters(used);
     _exit(0);
 }
 
 } // namespace
 
-Guardian::Guardian(size_t most_wards, const std::string& task_mark) {
-    void* memory = mmap(nullptr, (most_wards + 1) * sizeof(pid_t), PROT_READ | PROT_WRITE,
-                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+Guardian::Guardian() {
+    void* memory = mmap(nullptr, most_processes * sizeof(pid_t), PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
         throw system_error("cannot map memory");
-    wards_ = {static_cast<std::atomic<pid_t>*>(memory), most_wards + 1};
+    slots_ = {static_cast<std::atomic<pid_t>*>(memory), most_processes};
     Pipe pipe = make_pipe();
     pid_ = checked(fork(), "cannot start a process");
     if (pid_ == 0)
-        stand_guard(pipe.read_end.get(), wards_, task_mark);
+        stand_guard(pipe.read_end.get(), slots_);
     lifeline_ = std::move(pipe.write_end);
 }
 
 Guardian::~Guardian() {
-    remove_files();
+    remove_files(tracked_);
     if (waitpid(pid_, nullptr, WNOHANG) == 0) { // else the pid may be another's by now
         kill(pid_, SIGKILL);
         waitpid(pid_, nullptr, 0);
     }
-    munmap(wards_.data(), wards_.size_bytes());
+    munmap(slots_.data(), slots_.size_bytes());
 }
 
-size_t Guardian::guard(pid_t group_leader, Ward kind) {
-    wards_[used_wards_] = kind == Ward::task ? group_leader : -group_leader;
-    return used_wards_++;
+size_t Guardian::guard(pid_t group_leader, Role role) {
+    if (free_slots_.empty()) {
+        if (static_cast<size_t>(slots_[0]) + 1 == slots_.size())
+            throw Error("a node cannot run more than " + std::to_string(slots_[0]) + " tasks");
+        free_slots_.push_back(++slots_[0]);
+    }
+    const size_t slot = free_slots_.back();
+    free_slots_.pop_back();
+    slots_[slot] = role == Role::task ? group_leader : -group_leader;
+    return slot;
 }
 
-void Guardian::remove_at_end(const std::string& path) {
-    if (path.find('\0') == std::string::npos && paths_.insert(path).second)
-        write_all(lifeline_.get(), path + '\0');
+void Guardian::release(size_t slot) {
+    slots_[slot] = 0;
+    free_slots_.push_back(slot);
 }
 
-void Guardian::remove_files() {
-    for (const std::string& path : std::exchange(paths_, {}))
-        remove_path(path);
+void Guardian::track(const std::set<Leftover>& leftovers) {
+    std::string records;
+    for (const Leftover& leftover : leftovers)
+        if (tracked_.insert(leftover).second)
+            records += record('+', leftover);
+    write_all(lifeline_.get(), records);
+}
+
+void Guardian::forget(const std::set<Leftover>& leftovers) {
+    std::string records;
+    for (const Leftover& leftover : leftovers)
+        if (tracked_.erase(leftover) > 0)
+            records += record('-', leftover);
+    write_all(lifeline_.get(), records);
 }
 
 bool Guardian::is_guardian(pid_t pid) {

@@ -1,10 +1,11 @@
 #pragma once
 
+#include "shell/process/removal.hpp"
 #include "support/fd.hpp"
 
 #include <atomic>
-#include <set>
 #include <span>
+#include <vector>
 
 namespace jobshell {
 
@@ -12,33 +13,33 @@ namespace jobshell {
 // shell is gone and then, if the shell was killed, ends its processes and removes its files.
 class Guardian {
 public:
-    enum class Ward : uint8_t {
+    enum class Role : uint8_t {
         task,
         starter, // is given time to end by itself, as its remote shells need it to clean up
     };
 
-    // Make it before any thread. `task_mark` is a NAME=VALUE that only the tasks and their
-    // descendants have, by which those that left their process group are found.
-    Guardian(size_t most_wards, const std::string& task_mark);
-    ~Guardian();
+    // Make it before any thread.
+    Guardian();
+    ~Guardian(); // removes the files that are still tracked
     Guardian(const Guardian&) = delete;
     Guardian& operator=(const Guardian&) = delete;
 
-    // Returns a number for release(), to be called once the process has been reaped.
-    size_t guard(pid_t group_leader, Ward kind);
-    void release(size_t ward) { wards_[ward] = 0; }
+    // Returns a slot for release(), to be called once the process has been reaped.
+    size_t guard(pid_t group_leader, Role role);
+    void release(size_t slot);
 
-    // A path that ends in a slash is a directory, to be removed with all that is in it.
-    void remove_at_end(const std::string& path);
-    void remove_files();
+    void track(const std::set<Leftover>& leftovers);
+    // They have been dealt with.
+    void forget(const std::set<Leftover>& leftovers);
 
     // Whether a process is the guardian of some shell, such as one that a task ran.
     static bool is_guardian(pid_t pid);
 
 private:
-    std::span<std::atomic<pid_t>> wards_; // shared with the guardian; starters are negative
-    size_t used_wards_ = 0;
-    std::set<std::string> paths_;
+    // Shared with the guardian: the number of slots in use, then the pids. Starters are negative.
+    std::span<std::atomic<pid_t>> slots_;
+    std::vector<size_t> free_slots_;
+    std::set<Leftover> tracked_;
     Fd lifeline_;
     pid_t pid_ = 0;
 };

@@ -8,6 +8,7 @@
 #include "support/libc.hpp"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/prctl.h>
 
 #include <cstring>
@@ -24,7 +25,7 @@ bool is_ignored(int signal) {
 // The shell blocks signals and ignores none, so a task need only clear its mask.
 void take_over_signals() {
     std::vector<int> blocked = forwarded_signals();
-    blocked.insert(blocked.end(), {SIGCHLD, SIGTSTP, SIGPIPE, SIGXFSZ, SIGTTIN, SIGTTOU});
+    blocked.insert(blocked.end(), {SIGCHLD, SIGTSTP, SIGCONT, SIGPIPE, SIGXFSZ, SIGTTIN, SIGTTOU});
     const sigset_t mask = signal_set(blocked);
     pthread_sigmask(SIG_SETMASK, &mask, nullptr);
     for (int number = 1; number < NSIG; ++number)
@@ -61,6 +62,7 @@ void prepare_own_process() {
     const rlimit highest{callers_file_limit().rlim_max, callers_file_limit().rlim_max};
     setrlimit(RLIMIT_NOFILE, &highest);
     shorten_time_slice();
+    mallopt(M_ARENA_MAX, 1);          // an arena for each thread would reserve 64 MB
     prctl(PR_SET_CHILD_SUBREAPER, 1); // what tasks leave running becomes ours to end
 }
 
@@ -86,10 +88,9 @@ std::string signal_name(int signal) {
     return name != nullptr ? std::string("SIG") + name : "signal " + std::to_string(signal);
 }
 
-void stop_own_process() {
+void stop_if_asked() {
     const sigset_t stop = signal_set({SIGTSTP});
     pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
-    std::ignore = raise(SIGTSTP);
     pthread_sigmask(SIG_BLOCK, &stop, nullptr);
 }
 

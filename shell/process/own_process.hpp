@@ -20,13 +20,14 @@ void fill_closed_streams();
 // Makes the process fit to be a shell. Call it before any thread is made.
 void prepare_own_process();
 
-// What the shell passes on to its tasks. Under nohup, SIGHUP is not among them.
+// The signals that the shell passes on to its tasks. Under nohup, SIGHUP is not among them.
 const std::vector<int>& forwarded_signals();
 bool ends_a_job(int signal);
 std::string signal_name(int signal);
 
-// Returns when the process is continued, or at once if nothing could continue it.
-void stop_own_process();
+// Lets a pending SIGTSTP take effect, and returns when the process is continued. The kernel drops
+// that signal when a SIGCONT follows it, so one that comes early is never lost.
+void stop_if_asked();
 
 mode_t own_umask();
 

@@ -4,6 +4,7 @@
 #include "support/fd.hpp"
 #include "support/text.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 namespace jobshell::proc {
@@ -54,7 +55,7 @@ bool is_dying(pid_t pid) {
     return !threads.empty();
 }
 
-// Orphans go to the first thread, which also starts every child.
+// Only those of the first thread, which is where orphans go.
 std::vector<pid_t> own_children() {
     std::vector<pid_t> children;
     add_children(getpid(), "task/" + std::to_string(getpid()) + "/", children);
@@ -71,17 +72,20 @@ void for_each_in_family(pid_t pid, const std::function<void(pid_t)>& visit) {
     }
 }
 
-std::vector<pid_t> with_variable(const std::string& assignment) {
-    const std::string whole = '\0' + assignment + '\0';
+std::vector<pid_t> all_pids() {
     std::vector<pid_t> pids;
     std::error_code ignored;
-    for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
-        const auto pid =
-            static_cast<pid_t>(parse_unsigned(entry.path().filename().c_str()).value_or(0));
-        if (pid != 0 && ('\0' + file(pid, "environ")).find(whole) != std::string::npos)
-            pids.push_back(pid);
-    }
+    for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored))
+        if (const auto pid = parse_unsigned(entry.path().filename().c_str()))
+            pids.push_back(static_cast<pid_t>(*pid));
     return pids;
+}
+
+bool has_any_variable(pid_t pid, const std::vector<std::string>& assignments) {
+    const std::string environment = '\0' + file(pid, "environ");
+    return std::ranges::any_of(assignments, [&](const std::string& assignment) {
+        return environment.find('\0' + assignment + '\0') != std::string::npos;
+    });
 }
 
 } // namespace jobshell::proc

@@ -15,6 +15,8 @@ bool is_dying(pid_t pid);
 std::vector<pid_t> own_children();
 // The process and its descendants, parents first.
 void for_each_in_family(pid_t pid, const std::function<void(pid_t)>& visit);
-std::vector<pid_t> with_variable(const std::string& assignment);
+std::vector<pid_t> all_pids();
+// Each is NAME=VALUE.
+bool has_any_variable(pid_t pid, const std::vector<std::string>& assignments);
 
 } // namespace jobshell::proc

@@ -78,6 +78,8 @@ void set_limit(const Limit& wanted, bool may_lower) {
     if (launch.dies_with_shell && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
         getppid() != child.parent)
         return Step::execution;
+    place_descriptors(
+        launch.descriptors); // first, so that a slow chdir holds no other task's pipes
     if (!launch.directory.empty() && chdir(launch.directory.c_str()) != 0)
         return Step::directory;
     if (!child.cpus.empty() &&
@@ -89,7 +91,6 @@ void set_limit(const Limit& wanted, bool may_lower) {
         return Step::memory;
     if (launch.starts_stopped && ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0)
         return Step::tracing;
-    place_descriptors(launch.descriptors);
     setrlimit(RLIMIT_NOFILE, &callers_file_limit());
     for (const Limit& limit : launch.caller_limits) // RDMA needs all the locked memory it can get
         set_limit(limit, limit.resource != RLIMIT_MEMLOCK);

@@ -18,7 +18,8 @@ namespace jobshell {
 namespace {
 
 // A file system that stalls usually comes back, unlike a reader.
-constexpr int more_patience_for_files = 12;
+constexpr int longer_for_files = 12;
+constexpr Duration lag_look_period{250};
 
 // No more than a pipe has room for, or a page, so that a slow reader can be told from a stuck one.
 size_t piece_size(int fd) {
@@ -35,7 +36,7 @@ bool is_regular_file(int fd) {
 
 } // namespace
 
-// Once the thread runs, only it touches the last three.
+// Only the thread touches the last three.
 struct Writer::Target {
     const std::string complaint;
     const bool is_regular_file;
@@ -62,8 +63,8 @@ struct Writer::Shared {
     std::vector<Batch> queue;
     std::string spare; // a buffer that has already grown
     std::string first_loss;
-    bool closed = false;
 
+    std::atomic<bool> closed = false;
     std::atomic<uint64_t> settled = 0;
     std::atomic<const Target*> current = nullptr;
     Fd bell{checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")};
@@ -77,7 +78,6 @@ void Writer::Shared::fail(Target& target, int error) {
 }
 
 void Writer::Shared::open_fifo(Target& target) {
-    current = &target;
     target.fd = open(target.fifo.c_str(), O_WRONLY | O_CLOEXEC);
     if (target.fd < 0)
         fail(target, errno);
@@ -88,7 +88,9 @@ void Writer::Shared::open_fifo(Target& target) {
 void Writer::Shared::write(const Batch& batch) {
     Target& target = *batch.target;
     current = &target;
-    for (std::string_view rest = batch.bytes; !rest.empty();) {
+    if (target.fd < 0 && !target.has_failed)
+        open_fifo(target);
+    for (std::string_view rest = batch.bytes; !rest.empty() && !closed;) {
         const bool in_pieces = !target.is_regular_file && !target.has_failed;
         const std::string_view piece = in_pieces ? rest.substr(0, piece_size(target.fd)) : rest;
         rest.remove_prefix(piece.size());
@@ -99,9 +101,6 @@ void Writer::Shared::write(const Batch& batch) {
 }
 
 void Writer::work(const std::shared_ptr<Shared>& shared) {
-    for (Target& target : shared->targets)
-        if (!target.fifo.empty())
-            shared->open_fifo(target);
     for (std::vector<Shared::Batch> batches;;) {
         if (shared->settled > 0)
             eventfd_write(shared->bell.get(), 1);
@@ -123,7 +122,8 @@ Writer::Writer(EventLoop& loop, Callback on_progress, OnLoss on_loss)
     : shared_(std::make_shared<Shared>()), on_progress_(std::move(on_progress)),
       on_loss_(std::move(on_loss)),
       progress_(loop, shared_->bell.get(), Watch::For::new_input, [this] { note_progress(); }),
-      next_look_(loop, [this] { look_for_stall(); }) {}
+      next_look_(loop, [this] { look_for_stall(); }),
+      next_lag_look_(loop, [this] { look_for_lag(); }) {}
 
 Writer::~Writer() {
     const std::lock_guard lock(shared_->mutex);
@@ -131,30 +131,47 @@ Writer::~Writer() {
     shared_->wake.notify_one();
 }
 
+// The thread may outlive the caller's descriptor, so it gets one of its own.
 Writer::Target& Writer::add_stream(int fd, const std::string& name) {
+    Fd own = duplicate(fd);
+    fd = own.get();
     return shared_->targets.emplace_back(
-        Target{"cannot write to " + name, is_regular_file(fd), "", fd});
+        Target{"cannot write to " + name, is_regular_file(fd), "", fd, std::move(own)});
 }
 
-Writer::Target& Writer::add_file(const std::string& path, int more_flags) {
-    const std::string name = printable(path, 4096);
-    if (struct stat status{}; stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode)) {
+Writer::File Writer::open_file(const std::string& path, int more_flags) {
+    File file{path, Fd()};
+    if (struct stat status{}; stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode))
+        return file;
+    file.fd = Fd(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | more_flags, 0666));
+    if (!file.fd)
+        throw system_error("cannot open " + printable(path, 4096));
+    return file;
+}
+
+Writer::Target& Writer::add_file(File file) {
+    const int fd = file.fd.get();
+    Target& target = shared_->targets.emplace_back(
+        Target{"cannot write " + printable(file.path, 4096), is_regular_file(fd),
+               fd < 0 ? file.path : "", fd, std::move(file.fd)});
+    if (fd < 0) {
         ++queued_; // opening it counts as a byte, so that the shell waits for the reader
-        return shared_->targets.emplace_back(Target{"cannot write " + name, false, path, -1});
+        queue(target, [](std::string& /*nothing*/) {});
     }
-    const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY | more_flags;
-    const int fd = open(path.c_str(), flags, 0666);
-    if (fd < 0)
-        throw system_error("cannot open " + name);
-    return shared_->targets.emplace_back(
-        Target{"cannot write " + name, is_regular_file(fd), "", fd, Fd(fd)});
+    return target;
 }
 
-void Writer::start() {
-    if (shared_->targets.empty())
-        return;
+// If there can be no thread, the message that says so must still get out.
+void Writer::start_thread() {
     progress_.start();
-    std::thread(work, shared_).detach();
+    try {
+        std::thread(work, shared_).detach();
+        has_thread_ = true;
+    } catch (const std::system_error&) {
+        for (const Shared::Batch& batch : std::exchange(shared_->queue, {}))
+            shared_->write(batch);
+        eventfd_write(shared_->bell.get(), 1);
+    }
 }
 
 uint64_t Writer::queue(Target& target, const std::function<void(std::string&)>& fill) {
@@ -171,7 +188,7 @@ uint64_t Writer::queue(Target& target, const std::function<void(std::string&)>& 
         fill(bytes);
         queued_ += bytes.size() - before;
     }
-    shared_->wake.notify_one();
+    has_thread_ ? shared_->wake.notify_one() : start_thread();
     return queued_;
 }
 
@@ -191,27 +208,44 @@ void Writer::lose(const std::string& what) {
         std::exchange(on_loss_, {})(what);
 }
 
-void Writer::limit_patience(Duration patience) {
-    if (patience >= patience_)
-        return;
-    patience_ = patience;
-    stalled_at_.reset();
-    look_for_stall();
+void Writer::set_deadline(const OutputDeadline& deadline) {
+    if (deadline.total && Clock::now() + *deadline.total < lag_deadline_) {
+        lag_deadline_ = Clock::now() + *deadline.total;
+        next_lag_look_.start(*deadline.total);
+    }
+    if (deadline.stall < stall_limit_) {
+        stall_limit_ = deadline.stall;
+        stalled_at_.reset();
+        look_for_stall();
+    }
 }
 
 void Writer::look_for_stall() {
     const uint64_t settled = shared_->settled;
     const Target* target = shared_->current;
-    stalled_for_ = stalled_at_ == settled ? stalled_for_ + patience_ : Duration();
+    stalled_for_ = stalled_at_ == settled ? stalled_for_ + stall_limit_ : Duration();
     stalled_at_ = settled < queued_ ? std::optional(settled) : std::nullopt;
-    if (given_up_)
-        return;
     if (target == nullptr ||
-        stalled_for_ < patience_ * (target->is_regular_file ? more_patience_for_files : 1))
-        return next_look_.start(patience_);
-    given_up_ = true;
-    lose(target->complaint + (target->is_regular_file ? ": its file system" : ": its reader") +
-         " took nothing for " + duration_text(stalled_for_));
+        stalled_for_ < stall_limit_ * (target->is_regular_file ? longer_for_files : 1))
+        return next_look_.start(stall_limit_);
+    give_up("took nothing for " + duration_text(stalled_for_));
+}
+
+// A file system that makes progress is let finish: no more than a window of output is left.
+void Writer::look_for_lag() {
+    const Target* target = shared_->current;
+    if (shared_->settled < std::exchange(due_, queued_) && target != nullptr &&
+        !target->is_regular_file)
+        return give_up("was too slow for a job that is being ended");
+    next_lag_look_.start(lag_look_period);
+}
+
+void Writer::give_up(const std::string& deed) {
+    if (std::exchange(given_up_, true))
+        return;
+    const Target& target = *shared_->current;
+    lose(target.complaint + (target.is_regular_file ? ": its file system " : ": its reader ") +
+         deed);
     on_progress_();
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <termios.h>
 
 #include <array>
 
@@ -18,46 +19,54 @@ bool can_be_polled(int fd) {
 
 } // namespace
 
-InputRelay::InputRelay(EventLoop& loop, const JobPlan& plan, const TreeShape& shape, Tree& tree)
-    : tree_(tree), next_look_(loop, [this] { readable_ ? readable_->start() : relay_block(); }) {
-    for (const Rank rank : plan.stdio.stdin_ranks.list())
-        readers_.insert(shape.vertex_of(plan.layout.node_of(rank)));
-    if (tcgetpgrp(STDIN_FILENO) >= 0)
+InputReader::InputReader(EventLoop& loop, int fd, std::function<void(std::string_view)> on_block)
+    : fd_(fd), on_block_(std::move(on_block)),
+      next_look_(loop, [this] { readable_ ? readable_->start() : read_block(); }) {
+    if (tcgetpgrp(fd) >= 0)
         terminal_ = Fd(open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-    if (can_be_polled(STDIN_FILENO))
-        readable_.emplace(loop, terminal_ ? terminal_.get() : STDIN_FILENO, Watch::For::reading,
-                          [this] { relay_block(); });
-    await_input();
+    if (terminal_)
+        fd_ = terminal_.get();
+    if (can_be_polled(fd_))
+        readable_.emplace(loop, fd_, Watch::For::reading, [this] { read_block(); });
+}
+
+void InputReader::read_block() {
+    if (readable_)
+        readable_->stop();
+    if (terminal_ && tcgetpgrp(fd_) > 0 && tcgetpgrp(fd_) != getpgrp())
+        return next_look_.start(foreground_check_period); // what is typed is not for us
+
+    std::array<char, 65536> block;
+    const ssize_t count = read(fd_, block.data(), block.size());
+    if (count < 0 && errno == EAGAIN)
+        return read_next();
+    on_block_({block.data(), static_cast<size_t>(std::max<ssize_t>(count, 0))});
+}
+
+InputRelay::InputRelay(EventLoop& loop, const JobSpec& job, Tree& tree, int fd)
+    : job_(job), tree_(tree), reader_(loop, fd, std::bind_front(&InputRelay::relay, this)) {
+    for (const Rank rank : job.plan.stdio.stdin_ranks.list())
+        readers_.insert(job.vertices[job.plan.layout.node_of(rank)]);
+    reader_.read_next();
 }
 
 void InputRelay::taken(Vertex origin, report::InputTaken taken) {
     if (!taken.wants_more)
         readers_.erase(origin);
-    awaited_.erase(origin);
-    await_input();
+    if (awaited_.erase(origin) > 0 && awaited_.empty() && !readers_.empty())
+        reader_.read_next();
 }
 
-void InputRelay::await_input() {
-    if (awaited_.empty() && !readers_.empty())
-        next_look_.start({});
+void InputRelay::type(char key) {
+    tree_.order(job_.id, order::Input{{key}}, VertexSet({readers_.begin(), readers_.end()}));
 }
 
-void InputRelay::relay_block() {
-    if (readable_)
-        readable_->stop();
-    if (terminal_ && tcgetpgrp(terminal_.get()) > 0 && tcgetpgrp(terminal_.get()) != getpgrp())
-        return next_look_.start(foreground_check_period); // what is typed is not for us
-
-    std::array<char, 65536> block;
-    const ssize_t count =
-        read(terminal_ ? terminal_.get() : STDIN_FILENO, block.data(), block.size());
-    if (count < 0 && errno == EAGAIN)
-        return await_input();
-    const Order input =
-        order::Input{{block.data(), static_cast<size_t>(std::max<ssize_t>(count, 0))}};
+void InputRelay::relay(std::string_view bytes) {
     awaited_ = readers_;
-    for (const Vertex reader : readers_)
-        tree_.order(input, reader);
+    if (bytes.empty() && job_.terminal && reader_.is_terminal())
+        return type(CEOF);
+    tree_.order(job_.id, order::Input{std::string(bytes)},
+                VertexSet({readers_.begin(), readers_.end()}));
 }
 
 } // namespace jobshell

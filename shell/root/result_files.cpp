@@ -4,6 +4,8 @@
 #include "shell/json.hpp"
 #include "shell/process/own_process.hpp"
 
+#include <fcntl.h>
+
 namespace jobshell {
 namespace {
 
@@ -29,39 +31,67 @@ Json rank_entry(const JobPlan& plan, Rank rank, const report::TaskExit* seen) {
 }
 
 // A line for each rank: the report of a large job then suits grep, and is never one tree in memory.
-std::string report_text(const JobPlan& plan, const Verdict& verdict) {
-    std::string text =
-        json_text({{"version", report_version},
-                   {"job_id", plan.job_id},
-                   {"status", verdict.status()},
-                   {"cause", verdict.status() != 0 ? Json(verdict.cause()) : Json()}});
-    text.pop_back();
-    text += ",\"ranks\":[";
+std::string ranks_text(const JobPlan& plan, const std::map<Rank, report::TaskExit>& exits) {
+    std::string text = "[";
     for (Rank rank = 0; rank < plan.layout.size(); ++rank) {
-        const auto exit = verdict.exits().find(rank);
+        const auto exit = exits.find(rank);
         text += rank == 0 ? "\n" : ",\n";
-        text += json_text(
-            rank_entry(plan, rank, exit != verdict.exits().end() ? &exit->second : nullptr));
+        text += json_text(rank_entry(plan, rank, exit != exits.end() ? &exit->second : nullptr));
     }
-    return text + "\n]}\n";
+    return text + "\n]";
+}
+
+// Adds a member whose value is JSON text already.
+std::string with_member(std::string object, const std::string& name, const std::string& value) {
+    object.pop_back();
+    return object + ",\"" + name + "\":" + value + "}";
+}
+
+std::optional<Writer::File> open_if_named(const std::string& path) {
+    return path.empty() ? std::nullopt : std::optional(Writer::open_file(path, O_TRUNC));
 }
 
 } // namespace
 
-ResultFiles::ResultFiles(EventLoop& loop, const JobPlan& plan, Writer::OnLoss on_loss)
-    : plan_(plan), writer_(
-                       loop, [this] { tell_if_written(); }, std::move(on_loss)),
-      report_(plan.report_file.empty() ? nullptr : &writer_.add_file(plan.report_file)),
-      trace_(plan.trace_file.empty() ? nullptr : &writer_.add_file(plan.trace_file)) {}
+OpenedResults::OpenedResults(const JobPlan& plan)
+    : report(open_if_named(plan.report_file)), trace(open_if_named(plan.trace_file)) {}
+
+ResultFiles::ResultFiles(EventLoop& loop, OpenedResults files, Writer::OnLoss on_loss)
+    : writer_(
+          loop, [this] { tell_if_written(); }, std::move(on_loss)),
+      report_(files.report ? &writer_.add_file(std::move(*files.report)) : nullptr),
+      trace_(files.trace ? &writer_.add_file(std::move(*files.trace)) : nullptr) {}
+
+void ResultFiles::add_job(const JobSpec& job, int status,
+                          const std::map<Rank, report::TaskExit>& exits) {
+    if (report_ == nullptr)
+        return;
+    if (job.spawn_number == 0) {
+        ranks_ = ranks_text(job.plan, exits);
+        return;
+    }
+    const Json head{{"job", job.spawn_number}, {"job_id", job.plan.job_id}, {"status", status}};
+    spawned_jobs_.push_back(with_member(json_text(head), "ranks", ranks_text(job.plan, exits)));
+}
 
 void ResultFiles::add_trace(const std::string& lines) {
     for (std::string& line : split(lines, '\n'))
         trace_lines_.insert(std::move(line));
 }
 
-void ResultFiles::write(const Verdict& verdict, Callback on_written) {
-    if (report_ != nullptr)
-        writer_.queue(*report_, [&](std::string& queue) { queue += report_text(plan_, verdict); });
+void ResultFiles::write(const std::string& job_id, int status, const std::string& cause,
+                        Callback on_written) {
+    if (report_ != nullptr) {
+        const Json head{{"version", report_version},
+                        {"job_id", job_id},
+                        {"status", status},
+                        {"cause", status != 0 ? Json(cause) : Json()}};
+        std::string text = with_member(json_text(head), "ranks", ranks_);
+        if (!spawned_jobs_.empty())
+            text = with_member(std::move(text), "spawned_jobs",
+                               "[\n" + join(spawned_jobs_, ",\n") + "]");
+        writer_.queue(*report_, [&](std::string& queue) { queue += text + "\n"; });
+    }
     if (trace_ != nullptr)
         writer_.queue(*trace_, [&](std::string& queue) {
             queue += trace_report(join({trace_lines_.begin(), trace_lines_.end()}, "\n") + "\n");

@@ -1,30 +1,42 @@
 #pragma once
 
 #include "shell/process/writer.hpp"
-#include "shell/root/verdict.hpp"
+#include "shell/tree/messages.hpp"
+
+#include <set>
 
 namespace jobshell {
 
 // The files of --report and -o pmix.trace. They are opened before the job starts, so that a wrong
 // path does not cost a run.
+struct OpenedResults {
+    // This can block, so it is not for the loop.
+    explicit OpenedResults(const JobPlan& plan);
+
+    std::optional<Writer::File> report;
+    std::optional<Writer::File> trace;
+};
+
 class ResultFiles {
 public:
-    ResultFiles(EventLoop& loop, const JobPlan& plan, Writer::OnLoss on_loss);
+    ResultFiles(EventLoop& loop, OpenedResults files, Writer::OnLoss on_loss);
 
-    void start() { writer_.start(); }
-    void limit_patience(Duration patience) { writer_.limit_patience(patience); }
+    void set_deadline(const OutputDeadline& deadline) { writer_.set_deadline(deadline); }
 
+    void add_job(const JobSpec& job, int status, const std::map<Rank, report::TaskExit>& exits);
     void add_trace(const std::string& lines);
-    void write(const Verdict& verdict, Callback on_written);
+    void write(const std::string& job_id, int status, const std::string& cause,
+               Callback on_written);
 
 private:
     void tell_if_written();
 
-    const JobPlan& plan_;
     Writer writer_;
     Writer::Target* report_;
     Writer::Target* trace_;
     Callback on_written_;
+    std::string ranks_;
+    std::vector<std::string> spawned_jobs_;
     std::set<std::string> trace_lines_;
 };
 

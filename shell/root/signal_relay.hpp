@@ -11,26 +11,30 @@ namespace jobshell {
 // child and then its process group.
 class SignalRelay {
 public:
+    struct Signal {
+        int number = 0;
+        std::string route;          // for the message: "" or ", sent to jobshell on n2"
+        bool reached_tasks = false; // the scheduler sent it to them too
+    };
     struct Actions {
-        std::function<void(int signal, const std::string& whom)> pass_on;
+        std::function<void(const Signal&)> pass_on;
         Callback kill_at_once;
-        Callback suspend;
     };
 
-    SignalRelay(EventLoop& loop, Actions actions);
+    explicit SignalRelay(Actions actions) : actions_(std::move(actions)) {}
 
-    void sent_to_node(int signal, const std::string& host);
+    // The user's jobshell got it. `from_group_leader` is how `timeout` shows itself.
+    void sent_to_caller(const Signal& signal, bool from_group_leader);
+    // Another node's shell got it, or the pool.
+    void sent_to_other(const Signal& signal);
 
 private:
     using Times = std::map<int, Clock::time_point>;
 
-    void sent_to_root(int signal, pid_t sender);
-
     Actions actions_;
-    Times at_root_;
-    Times at_node_;
+    Times at_caller_;
+    Times at_others_;
     bool was_interrupted_ = false;
-    SignalWatch watch_;
 };
 
 } // namespace jobshell

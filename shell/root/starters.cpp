@@ -21,29 +21,31 @@ constexpr Duration time_to_end{3000};
 
 } // namespace
 
-Starters::Starters(ShellParts& shell, const Invitation& invitation,
-                   const std::vector<std::string>& hosts, Callback on_launch)
-    : shell_(shell), secret_(invitation.secret),
-      channel_(secret_channel(shell.briefing.tree.launcher)), on_launch_(std::move(on_launch)),
-      last_call_(shell.loop, [this] { std::exchange(on_ended_, [] {})(); }) {
-    Environment environment = shell.inherited;
-    const std::vector<std::string> words{
-        installation::executable(), node_shell_words::flag, invitation.root.text(),
-        std::to_string(invitation.patience.count()) + "ms", share_secret(environment)};
+Starters::Starters(EventLoop& loop, Children& children, Guardian& guardian, const Request& request,
+                   Callback on_launch)
+    : loop_(loop), children_(children), secret_(request.contact.secret),
+      channel_(secret_channel(request.launcher)), on_launch_(std::move(on_launch)),
+      wind_down_deadline_(loop, [this] { std::exchange(on_ended_, [] {})(); }),
+      first_launch_(loop, [this] { launch_more(); }) {
+    Environment environment = request.environment;
+    const std::vector<std::string> words{installation::executable(), node_shell_words::flag,
+                                         request.contact.root.text(),
+                                         std::to_string(request.contact.timeout.count()) + "ms",
+                                         share_secret(environment, guardian)};
     const auto remote_argv = [&](const std::string& host) {
         std::vector<std::string> argv = words;
         if (!host.empty())
             argv.push_back(host);
         return argv;
     };
-    for (StartCommand& command :
-         start_commands(shell.briefing.tree.launcher, hosts, remote_argv, environment))
+    for (StartCommand& command : start_commands(request.launcher, request.hosts, remote_argv,
+                                                environment, request.remote_shell))
         waiting_.push_back(std::move(command));
-    launch_more();
+    first_launch_.start({}); // from the loop, so that a failure finds those that did start
 }
 
 // Returns where a shell finds it.
-std::string Starters::share_secret(Environment& environment) {
+std::string Starters::share_secret(Environment& environment, Guardian& guardian) {
     if (channel_ == SecretChannel::standard_input)
         return node_shell_words::secret_on_stdin;
     if (channel_ == SecretChannel::environment) {
@@ -52,7 +54,7 @@ std::string Starters::share_secret(Environment& environment) {
     }
     const std::string home = lookup(environment, "HOME").value_or(".");
     std::string path = std::filesystem::absolute(home) / (".jobshell-secret-" + random_hex(16));
-    shell_.guardian.remove_at_end(path);
+    guardian.track({{Leftover::Kind::file, path}});
     const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
     if (const int error = file ? write_all(file.get(), secret_) : errno)
         throw system_error("cannot write the job's secret to " + printable(path, 4096), error);
@@ -60,8 +62,11 @@ std::string Starters::share_secret(Environment& environment) {
 }
 
 void Starters::launch_more() {
-    for (; !waiting_.empty() && under_way_ < most_under_way; waiting_.pop_front())
-        launch(waiting_.front());
+    while (!waiting_.empty() && under_way_ < most_under_way) {
+        const StartCommand command = std::move(waiting_.front());
+        waiting_.pop_front();
+        launch(command);
+    }
 }
 
 void Starters::launch(const StartCommand& command) {
@@ -82,16 +87,17 @@ void Starters::launch(const StartCommand& command) {
     starter.name = std::filesystem::path(program).filename();
     starter.silent_hosts = {command.hosts.begin(), command.hosts.end()};
     starter.messages = std::move(output.read_end);
-    starter.readable.emplace(shell_.loop, starter.messages.get(), Watch::For::reading,
+    starter.readable.emplace(loop_, starter.messages.get(), Watch::For::reading,
                              [&starter] { listen_to(starter); });
     starter.readable->start();
-    starter.pid = shell_.children.start(
+    starter.pid = children_.start(
         {.program = program,
          .argv = command.argv,
          .environment = assignments(command.environment),
          .descriptors = {input.read_end.get(), output.write_end.get(), output.write_end.get()}},
-        Guardian::Ward::starter,
-        [this, &starter](const Children::Exit& exit) { ended(starter, exit); });
+        Guardian::Role::starter, [this, &starter](const Children::Exit& exit) {
+            loop_.guard([&] { ended(starter, exit); });
+        });
     for (const std::string& host : command.hosts)
         starter_of_[host] = &starter;
     ++under_way_;
@@ -111,7 +117,7 @@ bool Starters::listen_to(Starter& starter) {
     return true;
 }
 
-std::string Starters::last_words(const std::string& host) {
+std::string Starters::last_output(const std::string& host) {
     if (!has_launched(host))
         return "";
     Starter& starter = *starter_of_.at(host);
@@ -139,12 +145,12 @@ void Starters::ended(Starter& starter, const Children::Exit& exit) {
     --running_;
     if (on_ended_) {
         if (running_ == 0)
-            last_call_.start({});
+            wind_down_deadline_.start({});
     } else if (!starter.silent_hosts.empty()) {
         const std::vector hosts(starter.silent_hosts.begin(), starter.silent_hosts.end());
         throw Error(fmt::format("cannot start jobshell on {}: {} {}{}", host_phrase(hosts),
                                 starter.name, outcome(exit.status, exit.signal),
-                                last_words(hosts[0])));
+                                last_output(hosts[0])));
     }
 }
 
@@ -152,14 +158,14 @@ void Starters::wind_down(const std::set<std::string>& lost_hosts, Callback on_en
     waiting_.clear();
     on_ended_ = std::move(on_ended);
     for (const Starter& starter : starters_)
-        if (!starter.silent_hosts.empty())
-            shell_.children.signal(starter.pid, SIGTERM);
+        if (!starter.silent_hosts.empty() && starter.pid != 0)
+            children_.signal(starter.pid, SIGTERM);
     // A starter of its own may never hear that a lost shell has gone. A shared one serves others.
     if (starters_.size() == starter_of_.size())
         for (const std::string& host : lost_hosts)
             if (has_launched(host))
-                shell_.children.signal(starter_of_.at(host)->pid, SIGTERM);
-    last_call_.start(running_ == 0 ? Duration() : time_to_end);
+                children_.signal(starter_of_.at(host)->pid, SIGTERM);
+    wind_down_deadline_.start(running_ == 0 ? Duration() : time_to_end);
 }
 
 } // namespace jobshell

@@ -28,19 +28,18 @@ const char* client_of(FrontEndKind kind) {
 }
 
 std::string desertion(const report::TaskExit& exit) {
-    const char* when = exit.skipped_finalize ? "without calling Finalize"
-                       : exit.finalized      ? "after Finalize"
-                                             : "before Init";
+    const char* when = exit.skipped_finalize ? "without calling MPI_Finalize"
+                       : exit.finalized      ? "after MPI_Finalize"
+                                             : "before MPI_Init";
     return fmt::format("exited with status 0 {}, while other ranks needed it", when);
 }
 
 } // namespace
 
-Verdict::Verdict(EventLoop& loop, const JobPlan& plan, Actions actions)
-    : plan_(plan), actions_(std::move(actions)), suspicion_(loop, [this] {
-          if (suspect_ && exits_.size() < plan_.layout.size())
-              blame_deserter(*suspect_);
-      }) {}
+void Verdict::ring_alarm() {
+    if (suspect_ && exits_.size() < plan_.layout.size())
+        blame_deserter(*suspect_);
+}
 
 bool Verdict::uses_openpmix() const {
     return first_arrival_ && first_arrival_->front_end == FrontEndKind::openpmix;
@@ -50,8 +49,7 @@ void Verdict::record(int status, const std::string& cause) {
     if (status_ != 0)
         return;
     status_ = status;
-    cause_ = cause;
-    actions_.say(cause);
+    actions_.failed(status, cause);
 }
 
 void Verdict::end_job() {
@@ -66,17 +64,23 @@ void Verdict::fail(int status, const std::string& cause) {
     end_job();
 }
 
-// The tasks get the signal itself, and may yet succeed.
-void Verdict::interrupted(int signal, const std::string& whom) {
+void Verdict::fail_and_tell(int status, const std::string& cause) {
+    if (interruption_)
+        record(interruption_->first, interruption_->second);
+    if (status_ != 0 && job_is_ending_)
+        actions_.say(cause);
+    fail(status, cause);
+}
+
+void Verdict::interrupted(int status, const std::string& cause) {
     if (!std::exchange(job_is_ending_, true))
-        interruption_ = {exit_status::signal_base + signal,
-                         fmt::format("the job was ended by {}{}", signal_name(signal), whom)};
+        interruption_ = {status, cause};
 }
 
 void Verdict::blame(Rank rank, int status, const std::string& deed) {
     if (status_ == 0)
         culprit_ = rank;
-    record(status, rank_phrase(plan_, rank) + " " + deed);
+    record(status, rank_phrase(job_, rank) + " " + deed);
     if (!plan_.keep_going)
         end_job();
     else if (abandoned_.insert(rank).second)
@@ -97,6 +101,8 @@ void Verdict::task_ended(const report::TaskExit& exit) {
     if (aborters_.contains(exit.rank))
         return;
     if (exit.ended_by_jobshell) {
+        if (kill_timeout_passed_ && exit.signal == SIGKILL)
+            killed_after_timeout_.push_back(exit.rank);
         if (interruption_ && exit.failed())
             record(interruption_->first, interruption_->second);
         return;
@@ -109,28 +115,36 @@ void Verdict::task_ended(const report::TaskExit& exit) {
         blame_deserter(*suspect_);
     if (exit.failed()) {
         blame(exit.rank, exit.signal != 0 ? exit_status::signal_base + exit.signal : exit.status,
-              outcome(exit.status, exit.signal));
+              outcome(exit) + (exit.out_of_memory ? fmt::format("; its peak use was {} MiB",
+                                                                exit.peak_memory_bytes >> 20)
+                                                  : ""));
     } else if (exit.skipped_finalize && !suspect_) {
         suspect_ = exit.rank;
-        suspicion_.start(time_to_follow);
+        actions_.set_alarm(time_to_follow);
     }
 }
 
 void Verdict::task_event(const TaskEvent& event) {
-    std::visit(Overloaded{
-                   [&](const task_event::Aborted& abort) { note_abort(abort); },
-                   [&](const task_event::Arrived& arrival) { note_arrival(arrival); },
-                   [&](const task_event::Refused& refusal) { note_refusal(refusal); },
-                   [&](const task_event::Deserted& deserter) { blame_deserter(deserter.rank); },
-                   [&](const task_event::Misbehaved& misdeed) {
-                       fail(exit_status::failure,
-                            rank_phrase(plan_, misdeed.rank) + " " + misdeed.deed);
-                   },
-                   [&](const task_event::Stalled& stall) {
-                       stuck_in_start_up_ = stall.fence && stall.fence->is_start_up();
-                   },
-               },
-               event);
+    std::visit(
+        Overloaded{
+            [&](const task_event::Aborted& abort) { note_abort(abort); },
+            [&](const task_event::Arrived& arrival) { note_arrival(arrival); },
+            [&](const task_event::Refused& refusal) { note_refusal(refusal); },
+            [&](const task_event::Deserted& deserter) { blame_deserter(deserter.rank); },
+            [&](const task_event::Misbehaved& misdeed) {
+                fail(exit_status::failure, rank_phrase(job_, misdeed.rank) + " " + misdeed.deed);
+            },
+            [&](const task_event::Warning& warning) {
+                if (warnings_.size() < most_refusals_told && warnings_.insert(warning.deed).second)
+                    actions_.say(rank_phrase(job_, warning.rank) + " " + warning.deed);
+            },
+            [](const task_event::Connected& /*is for the root*/) {},
+            [](const task_event::Disconnected& /*is for the root*/) {},
+            [&](const task_event::Stalled& stall) {
+                stuck_in_start_up_ = stall.fence && stall.fence->is_start_up();
+            },
+        },
+        event);
 }
 
 // An MPI aborts when it loses a peer, and may do so before that peer's end has been reported.
@@ -149,7 +163,7 @@ void Verdict::judge_abort(const task_event::Aborted& abort) {
     const int status = abort.code & 0xff;
     const bool has_message = !abort.message.empty() && abort.message != "N/A"; // Open MPI's none
     const std::string cause =
-        fmt::format("{} aborted the job with code {}{}", rank_phrase(plan_, abort.rank), abort.code,
+        fmt::format("{} aborted the job with code {}{}", rank_phrase(job_, abort.rank), abort.code,
                     has_message ? ": " + printable(abort.message) : "");
     if (status_ != 0 && (plan_.keep_going || (suspect_ && culprit_ == suspect_)))
         actions_.say(cause);
@@ -164,8 +178,8 @@ void Verdict::note_arrival(const task_event::Arrived& arrival) {
         first.front_end != FrontEndKind::pmi && arrival.front_end != FrontEndKind::pmi;
     fail(exit_status::own_error,
          fmt::format("{} uses {} and {} uses {}, so they cannot meet; {}",
-                     rank_phrase(plan_, first.rank), client_of(first.front_end),
-                     rank_phrase(plan_, arrival.rank), client_of(arrival.front_end),
+                     rank_phrase(job_, first.rank), client_of(first.front_end),
+                     rank_phrase(job_, arrival.rank), client_of(arrival.front_end),
                      both_use_pmix
                          ? "run the job with -o pmix=openpmix"
                          : "build all apps with one MPI, or leave it one choice with -o pmi=off or "
@@ -175,30 +189,37 @@ void Verdict::note_arrival(const task_event::Arrived& arrival) {
 void Verdict::note_refusal(const task_event::Refused& refusal) {
     if (refused_calls_.size() < most_refusals_told && refused_calls_.insert(refusal.call).second)
         actions_.say(fmt::format("{} asked for {}, which jobshell does not serve",
-                                 rank_phrase(plan_, refusal.rank), printable(refusal.call)));
+                                 rank_phrase(job_, refusal.rank), printable(refusal.call)));
+}
+
+void Verdict::conclude() {
+    if (interruption_ && exits_.size() < plan_.layout.size())
+        record(interruption_->first, interruption_->second);
+    if (culprit_)
+        tell_other_failures(*culprit_);
+    if (!killed_after_timeout_.empty())
+        actions_.say(fmt::format("{}{} had not ended after {} (-o kill-timeout), and got SIGKILL",
+                                 RankSet(killed_after_timeout_).phrase(), of_job(job_),
+                                 duration_text(plan_.timeouts.kill)));
 }
 
 // Without --keep-going, a rank that failed in another way than the first was most likely its
 // victim.
-void Verdict::conclude() {
-    suspicion_.stop();
-    if (interruption_ && exits_.size() < plan_.layout.size())
-        record(interruption_->first, interruption_->second);
-    if (!culprit_)
-        return;
-    const report::TaskExit& first = exits_.at(*culprit_);
+void Verdict::tell_other_failures(Rank culprit) {
+    const report::TaskExit& first = exits_.at(culprit);
     std::map<std::string, std::vector<Rank>> failures;
     for (const auto& [rank, exit] : exits_)
         if (exit.failed() && !exit.ended_by_jobshell && !aborters_.contains(rank) &&
             rank != first.rank &&
             (plan_.keep_going || (exit.status == first.status && exit.signal == first.signal)))
-            failures[outcome(exit.status, exit.signal)].push_back(rank);
+            failures[outcome(exit)].push_back(rank);
     size_t lines = 0;
     for (const auto& [how, ranks] : failures) {
         if (++lines > most_summary_lines)
             return actions_.say("more ranks failed in other ways; --report lists them all");
-        actions_.say(ranks.size() == 1 ? rank_phrase(plan_, ranks[0]) + " " + how + " too"
-                                       : "each of " + RankSet(ranks).phrase() + " " + how + " too");
+        actions_.say(ranks.size() == 1 ? rank_phrase(job_, ranks[0]) + " " + how + " too"
+                                       : "each of " + RankSet(ranks).phrase() + of_job(job_) + " " +
+                                             how + " too");
     }
 }
 

@@ -3,11 +3,19 @@
 #include "shell/tree/link_codec.hpp"
 #include "support/stream.hpp"
 
+#include <deque>
+
 namespace jobshell {
 
 // An authenticated and encrypted connection to another shell.
 class Link {
 public:
+    struct Message {
+        std::string head;
+        // Links share it, and each seals a piece at a time, so a large one is in memory once.
+        std::shared_ptr<const std::string> body;
+    };
+
     // A handler may close the link or replace the handlers, but must not destroy it.
     struct Handlers {
         std::function<void(std::string_view)> on_message;
@@ -18,21 +26,29 @@ public:
     Link(EventLoop& loop, Fd socket, const std::string& secret, LinkCodec::Side side);
 
     void handle(Handlers handlers) { handlers_ = std::make_shared<Handlers>(std::move(handlers)); }
-    void send(std::string_view message) { stream_.send(codec_.seal(message)); }
-    void close() { stream_.close(); }
+    void send(Message message);
+    void close();
     bool open() const { return stream_.open(); }
     int fd() const { return stream_.fd(); }
 
     // How often in a row this has been called with nothing arriving in between.
     unsigned count_silence() { return ++silences_; }
+    // Has the kernel end the link if the peer's machine is gone for this long. That machine still
+    // answers for a stopped process.
+    void probe_peer_machine(Duration timeout) const;
 
 private:
+    void send_pieces();
+    void take_piece(std::string piece, const Handlers& handlers);
     size_t read(std::string_view bytes);
     void end(const std::string& why);
 
     LinkCodec codec_;
     Stream stream_;
     std::shared_ptr<Handlers> handlers_;
+    std::deque<Message> outgoing_;
+    size_t sent_of_body_ = 0; // of the first
+    std::string incoming_;
     unsigned silences_ = 0;
     std::exception_ptr failure_; // a handler's, kept until its frame is off the stream
     Timer failure_due_;

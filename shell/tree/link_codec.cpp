@@ -11,7 +11,7 @@ namespace jobshell {
 namespace {
 
 // Change the digit whenever a message changes its form.
-constexpr std::string_view protocol = "jobshell-link-1";
+constexpr std::string_view protocol = "jobshell-link-2";
 constexpr size_t nonce_size = 48;
 constexpr size_t header_size = sizeof(uint32_t);
 constexpr size_t tag_size = crypto_aead_chacha20poly1305_ABYTES;
@@ -92,8 +92,6 @@ LinkCodec::Decoded LinkCodec::decode_frame(std::string_view bytes) {
 }
 
 std::string LinkCodec::seal(std::string_view message) {
-    if (message.size() > max_message_size)
-        throw Error("a fence or Get would move more than 1 GiB between two nodes");
     std::string frame(header_size + message.size() + tag_size, '\0');
     const uint32_t size = htole32(message.size());
     std::memcpy(frame.data(), &size, header_size);

@@ -5,125 +5,216 @@
 namespace jobshell {
 namespace {
 
-enum class Kind : uint8_t { heartbeat, peer, report, order };
+enum class Kind : uint8_t { heartbeat, stopping, resumed, peer, report, order, query };
 
 // Silence is counted in a shell's own beats, so time for which it was stopped does not count.
 constexpr unsigned beats_per_timeout = 5;
 
 template <class... Parts>
-std::string compose(Kind kind, const Parts&... parts) {
+Link::Message compose(Kind kind, const Parts&... parts) {
     wire::Writer writer;
     writer.put(kind);
     (writer.put(parts), ...);
-    return std::move(writer.bytes);
+    return {std::move(writer.bytes), nullptr};
 }
 
 } // namespace
 
-Tree::Tree(EventLoop& loop, const TreeShape& shape, Vertex self,
-           std::optional<Duration> link_timeout, Handlers handlers)
-    : position_(shape.position_of(self)), link_timeout_(link_timeout),
-      handlers_(std::move(handlers)), own_orders_due_(loop, [this] { deliver_own_orders(); }),
+Tree::Tree(EventLoop& loop, const TreePlan& plan, Vertex self, Handlers handlers)
+    : shape_(plan.hosts.size(), plan.root_node, plan.fanout), position_(shape_.position_of(self)),
+      link_timeout_(plan.link_timeout), handlers_(std::move(handlers)),
+      queries_(loop, position_,
+               {[this](Vertex neighbour, const QueryMessage& message) {
+                    return transmit(neighbour, compose(Kind::query, message));
+                },
+                [this](const Query& query, const OnAnswer& on_answer) {
+                    defer([=, this] { handlers_.on_query(query, on_answer); });
+                }}),
+      own_messages_due_(loop, [this] { deliver_own_messages(); }),
       heart_(loop, [this] { beat(); }) {}
 
+Vertex Tree::add_leaf() {
+    const Vertex leaf = shape_.add_leaf();
+    position_ = shape_.position_of(0);
+    return leaf;
+}
+
 void Tree::attach(Vertex neighbour, const std::shared_ptr<Link>& link) {
-    links_[neighbour] = link;
+    Neighbour& entry = neighbours_[neighbour];
+    if (entry.is_lost)
+        return link->close();
+    entry.link = link;
+    if (!link->open())
+        return lose(neighbour, "the connection was closed");
     link->handle({[this, neighbour](std::string_view message) { receive(neighbour, message); },
                   [this, neighbour](const std::string& why) { lose(neighbour, why); }});
+    for (Link::Message& message : std::exchange(entry.unsent, {}))
+        link->send(std::move(message));
     if (link_timeout_ && !heart_.active())
         heart_.start(*link_timeout_ / beats_per_timeout);
 }
 
-void Tree::report(const Report& report) {
+bool Tree::has_all_children() const {
+    return std::ranges::all_of(position_.children, [this](const TreeShape::Subtree& child) {
+        const auto found = neighbours_.find(child.top);
+        return found != neighbours_.end() && found->second.link;
+    });
+}
+
+void Tree::report(JobId job, const Report& report) {
     if (position_.parent)
-        transmit(*position_.parent, compose(Kind::report, position_.subtree.top, report));
+        transmit(*position_.parent, compose(Kind::report, self(), job, report));
     else
-        handlers_.on_report(position_.subtree.top, report);
+        handlers_.on_report(self(), job, report);
 }
 
-void Tree::order(const Order& order, std::optional<Vertex> addressee) {
-    const Vertex self = position_.subtree.top;
-    if (addressee != self && !links_.empty())
-        pass_down(addressee, compose(Kind::order, addressee, order));
-    if (addressee.value_or(self) == self) {
-        own_orders_.push_back(order);
-        own_orders_due_.start({});
+void Tree::order(JobId job, const Order& order, const VertexSet& audience) {
+    if (const std::vector<Vertex> children = children_toward(audience); !children.empty()) {
+        const Link::Message message = compose(Kind::order, audience, job, order);
+        for (const Vertex child : children)
+            transmit(child, message);
+    }
+    if (audience.contains(self()))
+        defer([this, job, order] { obey(job, order); });
+}
+
+void Tree::send(std::span<const Vertex> neighbours, JobId job,
+                const std::shared_ptr<const std::string>& message) {
+    Link::Message whole = compose(Kind::peer, job);
+    whole.body = message;
+    for (const Vertex neighbour : neighbours)
+        transmit(neighbour, whole);
+}
+
+void Tree::ask(const Query& query, OnAnswer on_answer) {
+    queries_.ask(query, std::move(on_answer));
+}
+
+void Tree::defer(Callback delivery) {
+    own_messages_.push_back(std::move(delivery));
+    own_messages_due_.start({});
+}
+
+void Tree::deliver_own_messages() {
+    while (!own_messages_.empty()) {
+        const Callback delivery = std::move(own_messages_.front());
+        own_messages_.pop_front();
+        if (!own_messages_.empty())
+            own_messages_due_.start({}); // for the rest, should this one throw
+        delivery();
     }
 }
 
-void Tree::deliver_own_orders() {
-    if (own_orders_.empty())
-        return;
-    own_orders_due_.start({}); // for the rest, should one throw
-    while (!own_orders_.empty()) {
-        const Order order = std::move(own_orders_.front());
-        own_orders_.pop_front();
-        obey(order);
-    }
+bool Tree::transmit(Vertex vertex, Link::Message message) {
+    Neighbour& neighbour = neighbours_[vertex];
+    if (neighbour.is_lost)
+        return false;
+    if (neighbour.link)
+        neighbour.link->send(std::move(message));
+    else
+        neighbour.unsent.push_back(std::move(message));
+    return true;
 }
 
-void Tree::send(Vertex neighbour, const PeerMessage& message) {
-    transmit(neighbour, compose(Kind::peer, message));
+void Tree::transmit_to_all(const Link::Message& message) {
+    for (const auto& [vertex, neighbour] : neighbours_)
+        if (neighbour.link)
+            transmit(vertex, message);
 }
 
-void Tree::transmit(Vertex neighbour, std::string_view message) {
-    if (const auto link = links_.find(neighbour); link != links_.end())
-        link->second->send(message);
-}
-
-void Tree::pass_down(std::optional<Vertex> addressee, std::string_view message) {
+std::vector<Vertex> Tree::children_toward(const VertexSet& audience) const {
+    std::vector<Vertex> children;
     for (const TreeShape::Subtree& child : position_.children)
-        if (!addressee || child.contains(*addressee))
-            transmit(child.top, message);
+        if (audience.overlaps(vertices_of(child)))
+            children.push_back(child.top);
+    return children;
 }
 
 void Tree::receive(Vertex from, std::string_view message) {
+    deliver_own_messages(); // a neighbour may be acting on an order that we have yet to see
     wire::Reader reader(message);
-    switch (reader.take<Kind>()) {
+    const auto kind = reader.take<Kind>();
+    switch (kind) {
     case Kind::heartbeat:
         return;
-    case Kind::peer:
-        return handlers_.on_peer_message(from, reader.take<PeerMessage>());
+    case Kind::stopping:
+    case Kind::resumed:
+        neighbours_.at(from).is_stopped = kind == Kind::stopping;
+        if (link_timeout_)
+            neighbours_.at(from).link->probe_peer_machine(*link_timeout_);
+        return;
+    case Kind::peer: {
+        const auto job = reader.take<JobId>();
+        return handlers_.on_peer_message(from, job, reader.take<PeerMessage>());
+    }
     case Kind::report: {
-        if (position_.parent)
-            return transmit(*position_.parent, message);
+        if (position_.parent) {
+            transmit(*position_.parent, {std::string(message), nullptr});
+            return;
+        }
         const auto origin = reader.take<Vertex>();
-        return handlers_.on_report(origin, reader.take<Report>());
+        const auto job = reader.take<JobId>();
+        return handlers_.on_report(origin, job, reader.take<Report>());
     }
     case Kind::order: {
-        const auto addressee = reader.take<std::optional<Vertex>>();
-        pass_down(addressee, message);
-        if (!addressee || addressee == position_.subtree.top)
-            obey(reader.take<Order>());
+        const auto audience = reader.take<VertexSet>();
+        const auto job = reader.take<JobId>();
+        for (const Vertex child : children_toward(audience))
+            transmit(child, {std::string(message), nullptr});
+        if (audience.contains(self()))
+            obey(job, reader.take<Order>());
         return;
     }
+    case Kind::query:
+        return queries_.receive(from, reader.take<QueryMessage>());
     }
     throw wire::Malformed();
 }
 
-void Tree::obey(const Order& order) {
-    if (const auto* step = std::get_if<order::Step>(&order))
-        suspended_ = *step == order::Step::suspend;
-    handlers_.on_order(order);
+void Tree::obey(JobId job, const Order& order) {
+    if (const auto* cut = std::get_if<order::Disconnect>(&order))
+        disconnect(cut->child);
+    else
+        handlers_.on_order(job, order);
 }
 
-void Tree::lose(Vertex neighbour, const std::string& why) {
-    links_.at(neighbour)->close();
-    if (neighbour == position_.parent)
-        handlers_.on_orphaned(why);
+void Tree::disconnect(Vertex vertex) {
+    Neighbour& neighbour = neighbours_[vertex];
+    neighbour.is_lost = true;
+    neighbour.unsent.clear();
+    if (neighbour.link)
+        neighbour.link->close();
+    queries_.neighbour_lost(vertex);
+}
+
+// The loss is reported first, so that the root knows its cause when an answer lacks that shell.
+void Tree::lose(Vertex vertex, const std::string& why) {
+    neighbours_.at(vertex).is_lost = true;
+    if (vertex == position_.parent)
+        handlers_.on_orphaned();
     else
-        report(report::Lost{neighbour, why});
+        report(no_job, report::Lost{vertex, why});
+    disconnect(vertex);
+}
+
+void Tree::announce_stop() {
+    transmit_to_all(compose(Kind::stopping));
+}
+
+void Tree::announce_resumption() {
+    transmit_to_all(compose(Kind::resumed));
 }
 
 void Tree::beat() {
     const Duration timeout = link_timeout_.value_or(Duration());
     heart_.start(timeout / beats_per_timeout);
-    for (const auto& [neighbour, link] : links_) {
-        if (!link->open() || (suspended_ && neighbour == 0)) // a stopped root is silent
+    const Link::Message heartbeat = compose(Kind::heartbeat);
+    for (const auto& [vertex, neighbour] : neighbours_) {
+        if (!neighbour.link || neighbour.is_lost || neighbour.is_stopped)
             continue;
-        link->send(compose(Kind::heartbeat));
-        if (link->count_silence() > beats_per_timeout)
-            lose(neighbour,
+        neighbour.link->send(heartbeat);
+        if (neighbour.link->count_silence() > beats_per_timeout)
+            lose(vertex,
                  "the link was silent for " + duration_text(timeout) + " (-o link-timeout)");
     }
 }

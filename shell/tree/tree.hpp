@@ -1,51 +1,76 @@
 #pragma once
 
 #include "shell/tree/link.hpp"
-#include "shell/tree/messages.hpp"
+#include "shell/tree/queries.hpp"
 
 #include <deque>
 #include <map>
+#include <span>
 
 namespace jobshell {
 
 // One shell's links to its parent and children. It routes messages and notices a dead link.
+// What is sent to a child that has yet to call is kept until it does.
 class Tree {
 public:
     struct Handlers {
-        // Called from the loop and never from within order(), so a report may lead to orders.
-        std::function<void(const Order&)> on_order;
-        std::function<void(Vertex from, PeerMessage)> on_peer_message;
-        std::function<void(Vertex origin, const Report&)> on_report; // on the root
-        std::function<void(const std::string& why)> on_orphaned;     // on the others
+        // These two are never called from within order() or ask(), so a report may lead to either.
+        std::function<void(JobId, const Order&)> on_order;
+        std::function<void(const Query&, OnAnswer)> on_query;
+        std::function<void(Vertex from, JobId, PeerMessage)> on_peer_message;
+        std::function<void(Vertex origin, JobId, const Report&)> on_report; // on the root
+        Callback on_orphaned;                                               // on the others
     };
 
-    Tree(EventLoop& loop, const TreeShape& shape, Vertex self, std::optional<Duration> link_timeout,
-         Handlers handlers);
+    Tree(EventLoop& loop, const TreePlan& plan, Vertex self, Handlers handlers);
 
+    const TreeShape& shape() const { return shape_; }
     const TreeShape::Position& position() const { return position_; }
+    Vertex self() const { return position_.subtree.top; }
+    // On the root: makes room for one more child.
+    Vertex add_leaf();
     void attach(Vertex neighbour, const std::shared_ptr<Link>& link);
-    size_t link_count() const { return links_.size(); }
+    bool has_all_children() const;
 
-    void report(const Report& report);
-    void order(const Order& order, std::optional<Vertex> addressee = std::nullopt);
-    void send(Vertex neighbour, const PeerMessage& message);
-    void deliver_own_orders();
+    void report(JobId job, const Report& report);
+    void order(JobId job, const Order& order, const VertexSet& audience);
+    // `message` is the wire form of a PeerMessage.
+    void send(std::span<const Vertex> neighbours, JobId job,
+              const std::shared_ptr<const std::string>& message);
+    void ask(const Query& query, OnAnswer on_answer);
+    // Carries out now what the root has ordered or asked of its own shell.
+    void deliver_own_messages();
+
+    // While a shell is stopped, its neighbours do not count its silence.
+    void announce_stop();
+    void announce_resumption();
 
 private:
+    struct Neighbour {
+        std::shared_ptr<Link> link;
+        std::vector<Link::Message> unsent; // until there is a link
+        bool is_lost = false;
+        bool is_stopped = false;
+    };
+
     void receive(Vertex from, std::string_view message);
-    void transmit(Vertex neighbour, std::string_view message);
-    void pass_down(std::optional<Vertex> addressee, std::string_view message);
-    void obey(const Order& order);
-    void lose(Vertex neighbour, const std::string& why);
+    bool transmit(Vertex vertex, Link::Message message);
+    void transmit_to_all(const Link::Message& message);
+    std::vector<Vertex> children_toward(const VertexSet& audience) const;
+    void defer(Callback delivery);
+    void obey(JobId job, const Order& order);
+    void disconnect(Vertex vertex);
+    void lose(Vertex vertex, const std::string& why);
     void beat();
 
+    TreeShape shape_;
     TreeShape::Position position_;
     std::optional<Duration> link_timeout_;
     Handlers handlers_;
-    std::map<Vertex, std::shared_ptr<Link>> links_;
-    std::deque<Order> own_orders_;
-    bool suspended_ = false;
-    Timer own_orders_due_;
+    std::map<Vertex, Neighbour> neighbours_;
+    Queries queries_;
+    std::deque<Callback> own_messages_;
+    Timer own_messages_due_;
     Timer heart_;
 };
 

@@ -74,7 +74,7 @@ with socket.create_server(("127.0.0.1", 0)) as server:
     address = f"{server.getsockname()[1]}@127.0.0.1"
     shell = subprocess.Popen([*sys.argv[1:3], address, *sys.argv[4:]])
     link, _ = server.accept()
-    link.sendall(b"jobshell-link-2" + bytes(48))
+    link.sendall(b"jobshell-link-9" + bytes(48))
     sys.exit(shell.wait())
 )");
     on_n3(job, R"(exec /usr/bin/python3 later_root.py "$@")");
@@ -155,7 +155,7 @@ TEST_CASE("strangers at the root's port are dropped and the job goes on", "[clus
         send < <(printf 'GET / HTTP/1.0\r\n\r\n')
         send < <(printf '\xff%.0s' {1..64})
         send < <(head -c 64 /dev/zero)
-        send < <(printf jobshell-link-1; yes | head -c 100000)
+        send < <(printf jobshell-link-2; yes | head -c 100000)
         echo sent
         )" + await("ended"));
     Process root = job.start(job.acting(8, "init modex finalize"));

@@ -1,19 +1,19 @@
 #pragma once
 
+#include "shell/tree/connector.hpp"
 #include "shell/tree/link.hpp"
-#include "shell/tree/network.hpp"
 
 #include <list>
 
 namespace jobshell {
 
-// Lets in the shells that know the job's secret, and drops everyone else without a word.
-class Door {
+// Lets in the shells that know the tree's secret, and drops everyone else without a word.
+class LinkListener {
 public:
     using OnShell = std::function<void(std::shared_ptr<Link>, std::string_view first_message)>;
 
     // Beyond `expected` and a margin, a new caller displaces the one that has waited longest.
-    Door(EventLoop& loop, Fd bound_socket, std::string secret, size_t expected, OnShell on_shell);
+    LinkListener(EventLoop& loop, Fd socket, std::string secret, size_t expected, OnShell on_shell);
 
     void close();
 
@@ -24,27 +24,36 @@ private:
     };
 
     void accept(Fd socket);
+    void forget_settled();
+    bool drop_oldest();
 
     EventLoop& loop_;
     std::string secret_;
-    size_t most_callers_;
+    size_t expected_;
     OnShell on_shell_;
     std::list<Caller> callers_;
     std::optional<Listener> listener_;
 };
 
 // Calls all of a shell's addresses at once, and keeps the first link that proves to be that shell.
-class Dialler {
+class LinkDialler {
 public:
     using OnLink = std::function<void(std::shared_ptr<Link>)>;
 
-    // Throws from the loop if every address fails.
-    Dialler(EventLoop& loop, const Endpoint& endpoint, const std::string& secret,
-            const OnLink& on_link);
+    // Throws from the loop if every address fails. `own_port` is as for Connector.
+    LinkDialler(EventLoop& loop, const Endpoint& endpoint, uint16_t own_port, std::string secret,
+                OnLink on_link);
+
+    std::string describe() const { return connector_.describe(); }
 
 private:
+    void try_link(Fd socket, const std::string& address);
+
+    EventLoop& loop_;
+    std::string secret_;
+    OnLink on_link_;
     std::vector<std::shared_ptr<Link>> attempts_;
-    std::vector<std::string> failures_;
+    Connector connector_;
 };
 
 } // namespace jobshell

@@ -1,0 +1,96 @@
+#pragma once
+
+#include "shell/cli/command_line.hpp"
+#include "shell/plan/caller.hpp"
+#include "shell/process/worker.hpp"
+#include "shell/root/console.hpp"
+#include "shell/root/job.hpp"
+#include "shell/root/result_files.hpp"
+
+namespace jobshell {
+
+// A job as a user's jobshell asks for it, on a tree of its own or in a pool.
+struct Submission {
+    CommandLine command;
+    Caller caller;
+    uint32_t umask = 0;
+    std::vector<Limit> limits;
+    std::array<int, 3> streams{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
+};
+
+// The job that one caller started, and all that were spawned below it. They share the caller's
+// streams, signals, time limit and report, and give it one status.
+class JobFamily {
+public:
+    // `on_done` may destroy the family.
+    JobFamily(Root& root, Submission submission, JobPlan plan, OpenedResults files,
+              std::function<void(int status)> on_done);
+    ~JobFamily();
+    JobFamily(const JobFamily&) = delete;
+    JobFamily& operator=(const JobFamily&) = delete;
+
+    const std::string& job_id() const { return job_id_; }
+    bool has(JobId job) const { return members_.contains(job); }
+    std::vector<Job*> jobs() const;
+
+    SignalRelay& signals() { return signals_; }
+    void signal_from_node(Vertex origin, const SignalRelay::Signal& signal);
+    // For Ctrl-C. False if it is meant for the whole job.
+    bool interrupt_terminal_rank();
+    void kill();
+
+    void spawn(JobId parent, const question::Spawn& spawn, const OnSpawned& then);
+
+private:
+    struct Member {
+        std::unique_ptr<Job> job;
+        std::shared_ptr<const CommandLine> command;
+        uint32_t depth = 0;
+        std::string spawn_phrase; // "rank 0 on n1 could not spawn ./worker"
+        OnSpawned on_spawned;     // until the parent has its answer
+        std::string start_error;
+    };
+
+    void add_job(const std::shared_ptr<JobSpec>& spec, Member member, int input);
+    void plan_spawn(JobId parent, const question::Spawn& spawn, Member member, int tries_left);
+    void start_spawned(JobId parent, const question::Spawn& spawn, Member member, JobPlan plan);
+    void refuse_spawn(Member& member, const std::string& why);
+
+    void take_output(const Job& job, Vertex origin, const Report& report);
+    void job_failed(Member& member, int status, const std::string& cause);
+    void job_is_ending(const Job& job);
+    void job_closed(JobId id);
+    void pass_on(const SignalRelay::Signal& signal);
+    void run_out_of_time();
+    void lose_output(const std::string& what);
+    void interrupt(int status, const std::string& cause);
+    void set_deadline(const OutputDeadline& deadline);
+    void record(int status, const std::string& cause);
+    void close_if_empty();
+
+    Root& root_;
+    Submission submission_;
+    std::string job_id_;
+    Stdio stdio_;
+    Timeouts timeouts_;
+    std::function<void(int status)> on_done_;
+    EventLoop scope_;
+    Console console_;
+    ResultFiles files_;
+    SignalRelay signals_;
+    std::unique_ptr<Worker> planner_;
+    std::map<JobId, Member> members_;
+    std::vector<JobId> closed_;
+
+    int status_ = 0;
+    std::string cause_;
+    std::optional<std::pair<int, std::string>> interruption_; // counts if output is then lost
+    uint32_t spawns_ = 0;
+    bool has_lost_a_file_ = false;
+    std::optional<Clock::time_point> last_terminal_interrupt_;
+    Timer time_limit_;
+    Timer removal_;
+    Timer done_;
+};
+
+} // namespace jobshell

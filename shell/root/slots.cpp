@@ -1,0 +1,154 @@
+#include "shell/root/slots.hpp"
+
+#include "shell/plan/node_placement.hpp"
+
+namespace jobshell {
+namespace {
+
+uint32_t left_of(uint32_t whole, uint32_t used) {
+    return whole - std::min(whole, used);
+}
+
+std::vector<uint32_t> take_lowest(std::set<uint32_t>& free, size_t count) {
+    std::vector<uint32_t> taken;
+    while (taken.size() < count && !free.empty())
+        taken.push_back(free.extract(free.begin()).value());
+    return taken;
+}
+
+} // namespace
+
+Slots::Slots(const Resources& resources) : resources_(resources), nodes_(resources.hosts.size()) {
+    for (size_t index = 0; index < nodes_.size(); ++index)
+        index_of_[resources.hosts[index].name] = index;
+}
+
+void Slots::set_hardware(const std::string& host, NodeCounts hardware) {
+    Node& node = nodes_[index_of_.at(host)];
+    node.hardware = hardware;
+    for (uint32_t core = 0; core < hardware.cores; ++core)
+        node.free_cores.insert(core);
+    for (uint32_t gpu = 0; gpu < hardware.gpus; ++gpu)
+        node.free_gpus.insert(gpu);
+}
+
+void Slots::lose(const std::string& host) {
+    if (const auto index = index_of_.find(host); index != index_of_.end())
+        nodes_[index->second].is_lost = true;
+}
+
+// Zero where there are too few cores to give each slot its own.
+uint32_t Slots::cores_per_slot(size_t index) const {
+    return nodes_[index].hardware.value_or(NodeCounts()).cores /
+           std::max(resources_.hosts[index].slots, 1U);
+}
+
+uint32_t Slots::free_slots(size_t index) const {
+    const Node& node = nodes_[index];
+    const uint32_t slots = node.is_lost ? 0 : left_of(resources_.hosts[index].slots, node.tasks);
+    const uint32_t cores = cores_per_slot(index);
+    return cores > 0 ? std::min<uint32_t>(slots, node.free_cores.size() / cores) : slots;
+}
+
+Resources Slots::whole() const {
+    Resources whole = resources_;
+    for (size_t index = 0; index < nodes_.size(); ++index) {
+        Host& host = whole.hosts[index];
+        const Node& node = nodes_[index];
+        if (node.is_lost)
+            host.limit = host.slots = 0;
+        if (node.hardware && cores_per_slot(index) > 0)
+            host.cores = node.hardware->cores;
+        if (node.hardware)
+            host.gpus = node.hardware->gpus;
+    }
+    return whole;
+}
+
+Resources Slots::free() const {
+    Resources free = whole();
+    for (size_t index = 0; index < nodes_.size(); ++index) {
+        Host& host = free.hosts[index];
+        host.limit = host.slots = free_slots(index);
+        if (cores_per_slot(index) > 0)
+            host.cores = nodes_[index].free_cores.size();
+        if (nodes_[index].hardware)
+            host.gpus = nodes_[index].free_gpus.size();
+    }
+    return free;
+}
+
+Resources Slots::overfull() const {
+    Resources overfull = free();
+    for (size_t index = 0; index < nodes_.size(); ++index) {
+        const Host& stated = resources_.hosts[index];
+        Host& host = overfull.hosts[index];
+        if (nodes_[index].is_lost)
+            continue;
+        if (stated.limit) {
+            host.limit = left_of(*stated.limit, nodes_[index].tasks);
+        } else {
+            host.limit.reset();
+            host.slots = std::max(host.slots, std::min(stated.slots, 1U));
+        }
+    }
+    return overfull;
+}
+
+// A job that oversubscribes a host needs all of it.
+bool Slots::has_room(const JobPlan& plan) const {
+    for (NodeId id = 0; id < plan.hosts.size(); ++id) {
+        const size_t index = index_of_.at(plan.hosts[id]);
+        const Node& node = nodes_[index];
+        if (node.is_lost ||
+            std::min(plan.layout.count_on(id), resources_.hosts[index].slots) > free_slots(index))
+            return false;
+        if (!node.hardware)
+            continue;
+        const NodeCounts wanted = demand_on(plan, id, *node.hardware);
+        if (std::min(wanted.cores, node.hardware->cores) > node.free_cores.size() ||
+            std::min(wanted.gpus, node.hardware->gpus) > node.free_gpus.size())
+            return false;
+    }
+    return true;
+}
+
+void Slots::take(JobPlan& plan) {
+    const std::vector<uint32_t> counts = plan.layout.counts(plan.hosts.size());
+    for (NodeId id = 0; id < plan.hosts.size(); ++id) {
+        const size_t index = index_of_.at(plan.hosts[id]);
+        Node& node = nodes_[index];
+        node.tasks += counts[id];
+        if (!node.hardware)
+            continue;
+        const NodeCounts wanted = demand_on(plan, id, *node.hardware);
+        const uint32_t cores =
+            std::max(wanted.cores, counts[id] * std::max(cores_per_slot(index), 1U));
+        plan.shares.resize(plan.hosts.size());
+        // A job that would have to crowd into the cores that are left is better off unconfined.
+        if (cores <= node.free_cores.size() || cores_per_slot(index) > 0 || wanted.cores > 0)
+            plan.shares[id].cores = take_lowest(node.free_cores, cores);
+        plan.shares[id].gpus = take_lowest(node.free_gpus, wanted.gpus);
+    }
+}
+
+void Slots::give_back(const JobPlan& plan) {
+    const std::vector<uint32_t> counts = plan.layout.counts(plan.hosts.size());
+    for (NodeId id = 0; id < plan.hosts.size(); ++id) {
+        Node& node = nodes_[index_of_.at(plan.hosts[id])];
+        node.tasks -= counts[id];
+        if (id < plan.shares.size()) {
+            node.free_cores.insert(plan.shares[id].cores.begin(), plan.shares[id].cores.end());
+            node.free_gpus.insert(plan.shares[id].gpus.begin(), plan.shares[id].gpus.end());
+        }
+    }
+}
+
+uint64_t Slots::total() const {
+    uint64_t slots = 0;
+    for (const Host& host : resources_.hosts)
+        slots += host.slots;
+    return slots;
+}
+
+} // namespace jobshell

@@ -1,0 +1,123 @@
+#pragma once
+
+// Questions that one shell asks of others. Their answers are merged on the way back.
+
+#include "pmix_server/exchange/spawn.hpp"
+#include "shell/tree/messages.hpp"
+
+namespace jobshell {
+
+namespace question {
+
+// Has no content. Once it is answered, all that the shells had reported before has been heard.
+struct Ping {
+    static auto fields(auto& /*self*/) { return std::tie(); }
+};
+
+// Who has not entered a fence or, without one, what each running rank waits in.
+struct Waits {
+    std::optional<FenceId> fence;
+    static auto fields(auto& self) { return std::tie(self.fence); }
+};
+
+// For no job: the cores and GPUs that the shell may hand out.
+struct Hardware {
+    static auto fields(auto& /*self*/) { return std::tie(); }
+};
+
+// For the root.
+struct Spawn {
+    Rank parent = 0;
+    SpawnRequest request;
+    static auto fields(auto& self) { return std::tie(self.parent, self.request); }
+};
+
+} // namespace question
+
+struct Query {
+    using Question =
+        std::variant<question::Ping, question::Waits, question::Hardware, question::Spawn>;
+
+    JobId job = no_job;
+    VertexSet audience;
+    std::optional<Duration> time_limit;
+    Question question;
+
+    static auto fields(auto& self) {
+        return std::tie(self.job, self.audience, self.time_limit, self.question);
+    }
+};
+
+struct RankWait {
+    Rank rank = 0;
+    int pid = 0;
+    std::string wait; // empty if the rank waits in nothing that jobshell can see
+    static auto fields(auto& self) { return std::tie(self.rank, self.pid, self.wait); }
+};
+
+// A question fills only the members that are its own.
+struct Answer {
+    std::vector<Vertex> silent; // neither these nor the shells below them answered in time
+    std::vector<RankWait> waits;
+    bool fence_is_open = false; // a rank still waits in the fence that was asked about
+    std::map<Vertex, NodeCounts> hardware;
+    std::optional<SpawnResult> spawned;
+
+    void merge(Answer other);
+    static auto fields(auto& self) {
+        return std::tie(self.silent, self.waits, self.fence_is_open, self.hardware, self.spawned);
+    }
+};
+
+using OnAnswer = std::function<void(Answer)>;
+
+// A ticket has meaning on one link only.
+struct QueryMessage {
+    uint64_t ticket = 0;
+    std::variant<Query, Answer> body;
+    static auto fields(auto& self) { return std::tie(self.ticket, self.body); }
+};
+
+// One shell's part in queries: it passes each on toward its audience, and gathers the answers.
+class Queries {
+public:
+    struct Actions {
+        // False if the link to that neighbour is gone.
+        std::function<bool(Vertex neighbour, const QueryMessage&)> send;
+        // Answers for this shell, now or later.
+        std::function<void(const Query&, OnAnswer)> serve;
+    };
+
+    Queries(EventLoop& loop, const TreeShape::Position& position, Actions actions)
+        : loop_(loop), position_(position), actions_(std::move(actions)) {}
+
+    void ask(const Query& query, OnAnswer on_answer);
+    void receive(Vertex from, QueryMessage message);
+    void neighbour_lost(Vertex neighbour);
+
+private:
+    struct Open {
+        std::vector<Vertex> awaited;
+        Answer answer;
+        OnAnswer on_answer;
+        std::unique_ptr<Timer> deadline;
+    };
+
+    void open(Query query, std::optional<Vertex> from, OnAnswer on_answer);
+    void take_answer(uint64_t ticket, Vertex from, Answer answer);
+    void close(uint64_t ticket);
+
+    EventLoop& loop_;
+    const TreeShape::Position& position_;
+    Actions actions_;
+    std::map<uint64_t, Open> open_;
+    uint64_t last_ticket_ = 0;
+};
+
+inline VertexSet vertices_of(const TreeShape::Subtree& subtree) {
+    return VertexSet::range(subtree.top, subtree.end - subtree.top);
+}
+
+VertexSet silent_vertices(const Answer& answer, const TreeShape& shape);
+
+} // namespace jobshell

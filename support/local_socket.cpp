@@ -1,0 +1,90 @@
+#include "support/local_socket.hpp"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <array>
+#include <cerrno>
+#include <cstddef>
+#include <cstring>
+
+namespace jobshell::local_socket {
+namespace {
+
+constexpr size_t most_descriptors = 4;
+
+Fd socket_at(std::string_view name, int (*attach)(int, const sockaddr*, socklen_t)) {
+    sockaddr_un address{AF_UNIX, {}};
+    const size_t size = offsetof(sockaddr_un, sun_path) + 1 +
+                        name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
+    Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    if (socket && attach(socket.get(), reinterpret_cast<const sockaddr*>(&address), size) != 0) {
+        const int error = errno;
+        socket.close();
+        errno = error;
+    }
+    return socket;
+}
+
+// A message with room for descriptors.
+struct Message {
+    Message(const char* bytes, size_t size) : data{const_cast<char*>(bytes), size} {}
+    Message(const Message&) = delete;
+    Message& operator=(const Message&) = delete;
+
+    iovec data;
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(most_descriptors * sizeof(int)) +
+                                          CMSG_SPACE(sizeof(ucred))> control{};
+    msghdr header{.msg_iov = &data,
+                  .msg_iovlen = 1,
+                  .msg_control = control.data(),
+                  .msg_controllen = control.size()};
+};
+
+} // namespace
+
+Fd bind_to(std::string_view name) {
+    return socket_at(name, bind);
+}
+
+Fd connect_to(std::string_view name) {
+    return socket_at(name, connect);
+}
+
+bool peer_is_same_user(int socket) {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+}
+
+bool send_descriptors(int socket, std::string_view bytes, std::span<const int> descriptors) {
+    Message message(bytes.data(), bytes.size());
+    message.header.msg_controllen = CMSG_SPACE(descriptors.size_bytes());
+    cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
+    rights->cmsg_len = CMSG_LEN(descriptors.size_bytes());
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size_bytes());
+    return sendmsg(socket, &message.header, MSG_NOSIGNAL) == std::ssize(bytes);
+}
+
+ssize_t receive(int socket, std::span<char> bytes, Ancillary& ancillary) {
+    Message message(bytes.data(), bytes.size());
+    const ssize_t count = recvmsg(socket, &message.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    for (cmsghdr* note = count > 0 ? CMSG_FIRSTHDR(&message.header) : nullptr; note != nullptr;
+         note = CMSG_NXTHDR(&message.header, note)) {
+        const auto int_at = [note](size_t offset) {
+            int value = 0;
+            std::memcpy(&value, CMSG_DATA(note) + offset, sizeof value);
+            return value;
+        };
+        if (note->cmsg_type == SCM_CREDENTIALS)
+            ancillary.sender = int_at(offsetof(ucred, pid));
+        if (note->cmsg_type == SCM_RIGHTS)
+            for (size_t at = 0; CMSG_LEN(at) < note->cmsg_len; at += sizeof(int))
+                ancillary.descriptors.emplace_back(int_at(at));
+    }
+    return count;
+}
+
+} // namespace jobshell::local_socket

@@ -1,0 +1,30 @@
+#pragma once
+
+// Unix sockets in the abstract namespace, which need no file and leave none behind.
+
+#include "support/fd.hpp"
+
+#include <span>
+#include <vector>
+
+namespace jobshell::local_socket {
+
+// Both return no descriptor if they fail, and leave the reason in errno.
+Fd bind_to(std::string_view name);
+Fd connect_to(std::string_view name);
+
+bool peer_is_same_user(int socket);
+
+// Sends a few bytes, and at most four descriptors with them.
+bool send_descriptors(int socket, std::string_view bytes, std::span<const int> descriptors);
+
+// What can come along with the bytes.
+struct Ancillary {
+    std::vector<Fd> descriptors;
+    pid_t sender = 0; // if the socket has SO_PASSCRED
+};
+
+// As recv() that does not wait.
+ssize_t receive(int socket, std::span<char> bytes, Ancillary& ancillary);
+
+} // namespace jobshell::local_socket
