@@ -59,10 +59,10 @@ bool chooses_its_own_gpus(const CommandLine& command, size_t app) {
 void follow_allocation(JobPlan& job, const CommandLine& command, const Resources& resources) {
     if (resources.share_by_app.size() != job.apps.size())
         return;
-    if (resources.default_layout.size() == job.layout.size())
-        job.layout = as_listed(resources.default_layout, job);
-    else if (resources.plane_size > 0)
+    if (resources.plane_size > 0)
         job.layout = dealt_in_planes(counts_by_node(job), resources.plane_size);
+    else if (resources.default_layout.size() == job.layout.size() && !command.map_policy)
+        job.layout = as_listed(resources.default_layout, job);
 
     for (size_t index = 0; index < job.apps.size(); ++index) {
         App& app = job.apps[index];

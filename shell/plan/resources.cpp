@@ -103,6 +103,11 @@ private:
         return is_usable ? *scheduler_ : ssh;
     }
 
+    // Whether this machine's tasks go through srun too. In a container there may be none.
+    bool starts_own_node_by_srun() const {
+        return &launcher() == &slurm && program_if_present("srun", environment_);
+    }
+
     Resources without_hosts() const {
         if (launcher().read_allocation != nullptr)
             throw Error(
@@ -129,7 +134,7 @@ private:
         const bool by_scheduler = scheduler_ != nullptr &&
                                   has_allocation(*scheduler_, environment_) &&
                                   (launcher_ == nullptr || launcher_ == scheduler_);
-        const bool wants_step = scheduler_ == &slurm && !says_localhost && !outer_launcher_;
+        const bool wants_step = !says_localhost && !outer_launcher_ && starts_own_node_by_srun();
         if (by_scheduler && (!is_local || wants_step)) {
             const Allocation allocation = read_allocation(*scheduler_, environment_);
             match_to_allocation(by_app, own_name, allocation);
@@ -150,7 +155,7 @@ private:
         rename_hosts(by_app, [&](const std::string& name) {
             if (name == own_name) {
                 const auto found = index.find(own_host_name(environment_));
-                joins_step = found && scheduler_ == &slurm;
+                joins_step = found && starts_own_node_by_srun();
                 return found && joins_step ? allocated[*found] : name;
             }
             if (const auto found = index.find(name))
@@ -163,10 +168,12 @@ private:
             own_name.reset();
     }
 
-    bool states_layout() const {
+    // Whether the job takes srun's number of tasks and nodes, which may be fewer than there are.
+    bool takes_default_layout() const {
         const Distribution& distribution = command_.distribution;
-        return !command_.host_sources.empty() || distribution.nodes ||
-               distribution.tasks_per_node || command_.apps.size() > 1 || command_.apps.at(0).tasks;
+        return command_.follows_srun && command_.action != CommandLine::Action::pool &&
+               !outer_launcher_ && !distribution.nodes && !distribution.tasks_per_node &&
+               command_.apps.size() == 1 && !command_.apps[0].tasks;
     }
 
     Resources from_allocation(const Scheduler& scheduler) const {
@@ -180,8 +187,7 @@ private:
         const bool by_component = components.size() > 1 && command_.apps.size() > 1;
         if (by_component) {
             by_app = hosts_of_components(allocation);
-        } else if (command_.follows_srun && !allocation.default_layout.empty() &&
-                   !states_layout()) {
+        } else if (!allocation.default_layout.empty() && takes_default_layout()) {
             for (const std::string& name : allocation.default_layout)
                 by_app[0].add(Host::with_slots(name, 1));
             std::optional<std::string> no_own_name;
@@ -194,7 +200,7 @@ private:
         }
         follow_srun(resources, allocation, by_app);
         const auto own_name =
-            &launcher() == &slurm ? std::nullopt : merge_own_names(by_app, environment_);
+            starts_own_node_by_srun() ? std::nullopt : merge_own_names(by_app, environment_);
         return completed(std::move(resources), by_app, own_name, by_component);
     }
 

@@ -139,6 +139,26 @@ std::vector<std::string> layout_of_smaller_step(const Environment& environment, 
     return layout;
 }
 
+// A job may have more slots than tasks, as with --gres beside --gpus-per-task. srun spreads them.
+std::vector<std::string> layout_of_fewer_tasks(const std::vector<Host>& hosts, uint64_t tasks) {
+    uint64_t slots = 0;
+    for (const Host& host : hosts)
+        slots += host.slots;
+    if (tasks >= slots || tasks > max_job_ranks)
+        return {};
+    std::vector<uint32_t> counts(hosts.size());
+    for (size_t node = 0; tasks > 0; node = (node + 1) % hosts.size()) {
+        if (counts[node] < hosts[node].slots) {
+            ++counts[node];
+            --tasks;
+        }
+    }
+    std::vector<std::string> layout;
+    for (size_t node = 0; node < hosts.size(); ++node)
+        layout.insert(layout.end(), counts[node], hosts[node].name);
+    return layout;
+}
+
 // SLURM_HOSTFILE names the host of each rank in turn. "n1*4" stands for four lines.
 std::vector<std::string> layout_in_file(const std::string& path) {
     std::vector<std::string> layout;
@@ -175,15 +195,18 @@ Allocation read_allocation(const Environment& environment) {
         component.share = task_share(job);
     }
     const JobVariables first(environment, 0);
-    allocation.plane_size = plane_size(first);
+    const std::vector<Host>& hosts = allocation.components[0].hosts.hosts();
+    const uint64_t tasks = parse_unsigned(first.get("SLURM_NTASKS")).value_or(UINT64_MAX);
+    std::vector<std::string>& layout = allocation.default_layout;
     if (const std::string file = first.option("SLURM_HOSTFILE"); !file.empty()) {
-        allocation.default_layout = layout_in_file(file);
-        if (const auto tasks = parse_unsigned(first.get("SLURM_NTASKS")))
-            allocation.default_layout.resize(std::min(*tasks, allocation.default_layout.size()));
-    } else {
-        allocation.default_layout =
-            layout_of_smaller_step(environment, allocation.components[0].hosts.hosts().size());
+        layout = layout_in_file(file);
+        layout.resize(std::min<uint64_t>(tasks, layout.size()));
+        return allocation;
     }
+    layout = layout_of_smaller_step(environment, hosts.size());
+    if (layout.empty())
+        layout = layout_of_fewer_tasks(hosts, tasks);
+    allocation.plane_size = plane_size(first);
     return allocation;
 }
 
