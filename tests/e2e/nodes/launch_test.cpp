@@ -139,6 +139,97 @@ TEST_CASE("without --join, each of a launcher's jobshells stays on its node", "[
                                             "n3 of 2", "n4 of 2", "n4 of 2"});
 }
 
+TEST_CASE("this machine is known by its address", "[cluster]") {
+    Job job;
+    forbid_ssh(job);
+    const Result result =
+        job.jobshell({"-H", "head-ib,frontend,10.88.0.254", "printenv", "JOBSHELL_LOCAL_SIZE"});
+    CHECK(result.out == "3\n3\n3\n");
+}
+
+TEST_CASE("an agent replaces ssh, with its arguments, a user and a port", "[cluster]") {
+    Job job;
+    job.script("agent", R"(echo "${*:1:4}" > called; shift; exec ssh "$@")");
+    job.write("hosts", "root@n2 port=22\n");
+    job.environment.insert({{"OMPI_MCA_plm_rsh_agent", "./missing : ./agent"},
+                            {"OMPI_MCA_plm_rsh_args", "--mine"},
+                            {"OMPI_MCA_orte_default_hostfile", "hosts"}});
+    CHECK(job.jobshell({"hostname"}).out == "n2\n");
+    CHECK(job.read("called") == "--mine -p 22 root@n2\n");
+}
+
+TEST_CASE("--launcher fork starts every host's tasks here") {
+    Job job;
+    forbid_ssh(job);
+    const Result result =
+        job.jobshell({"--launcher", "fork", "-H", "a:2,b", "-l", "printenv", "JOBSHELL_NODE_ID"});
+    CHECK(sorted_lines(result.out) == Words{"0: 0", "1: 0", "2: 1"});
+}
+
+TEST_CASE("every shell listens inside -o ports, and a used-up range is named", "[cluster]") {
+    Job job;
+    // The root listens until the last node has called, and so does that node's parent.
+    job.script("bin/ssh",
+               R"([[ $* == *" n4 "* ]] && { )" + await("seen") + R"(; }; exec /usr/bin/ssh "$@")");
+    Process first = job.start(Words{jobshell_path(), "-o", "ports=20100-20100"} +
+                              Words{"-o", "tree-fanout=2", "-H", "n[1-4]", "hostname"});
+    first.wait_until(
+        [&] {
+            return occurrences(job.bash("ss -Hltn; for n in 1 2 3; do ss -N n$n -Hltn; done").out,
+                               ":20100 ") >= 2;
+        },
+        "the root and the last node's parent to listen");
+    const Result second = job.jobshell({"-o", "ports=20100-20100", "-H", "n1", "true"});
+    CHECK(second.status == 125);
+    CHECK_THAT(second.err, Contains("20100-20100") && Contains("head"));
+    job.write("seen", "");
+    CHECK(sorted_lines(first.wait().out) == Words{"n1", "n2", "n3", "n4"});
+    CHECK(job.jobshell({"-o", "ports=20100-20100", "-H", "n1", "hostname"}).out == "n1\n");
+}
+
+TEST_CASE("under Slurm, one port serves a root and a shell on the same node", "[cluster]") {
+    Job job;
+    const Result result = job.run({"srun", "-N1", "-n1", "env", "-u", "SLURM_STEP_ID", "jobshell",
+                                   "-o", "ports=20101-20101", "printenv", "SLURM_STEP_ID"});
+    CHECK(result.out == "1\n");
+}
+
+TEST_CASE("nodes with only IPv6 join a root and parents that also have IPv4", "[cluster]") {
+    Job job;
+    job.script("addresses", R"(
+        ip address $1 fd88::254/64 dev switch nodad
+        for n in 1 2 3 4; do ip -n n$n address $1 fd88::$n/64 dev eth0 nodad; done
+        for n in 2 3 4; do ip -n n$n address $2 10.88.0.$n/24 dev eth0; done)");
+    job.run({"./addresses", "add", "del"});
+    const Result result = job.jobshell({"-o", "tree-fanout=2", "-H", "n1,n[2-4]-v6", "hostname"});
+    const Result refused = job.jobshell({"-o", "iface=10.88.0.254", "-H", "n2-v6", "true"});
+    job.run({"./addresses", "del", "add"});
+    CHECK(sorted_lines(result.out) == Words{"n1", "n2", "n3", "n4"});
+    CHECK(refused.status == 125);
+    CHECK_THAT(refused.err, Contains("10.88.0.254 (Network is unreachable)"));
+}
+
+TEST_CASE("a failed call names each address with its own error", "[cluster]") {
+    Job job;
+    job.bash("ip -n n1 route add prohibit 10.88.0.252; ip -n n1 route add unreachable 10.88.0.253");
+    const Result result = job.run({"ip", "netns", "exec", "n1", jobshell_path(), "--node-shell",
+                                   "9@10.88.0.252,10.88.0.253,10.88.0.2", "60s", "stdin", "n1"},
+                                  "secret\n");
+    job.bash("ip -n n1 route del 10.88.0.252; ip -n n1 route del 10.88.0.253");
+    CHECK_THAT(result.err,
+               Contains("10.88.0.252 (Permission denied), 10.88.0.253 (No route to host), "
+                        "10.88.0.2 (Connection refused)"));
+}
+
+TEST_CASE("the caller's memlock limit raises a node's and never lowers it", "[cluster]") {
+    Job job;
+    job.wrap_shells(R"(ulimit -Sl 32; exec "$@")");
+    for (const auto& [callers, tasks] : {std::pair{"64", "64\n"}, {"16", "32\n"}})
+        CHECK(job.bash(std::string("ulimit -Sl ") + callers + R"(; exec "$@")",
+                       job.running_bash(1, "ulimit -Sl"))
+                  .out == tasks);
+}
+
 // In the cluster only because it takes root. OpenPMIx needs loopback, and so is left out.
 TEST_CASE("a local job needs no network and no resolvable name", "[cluster]") {
     Job job(GENERATE(FrontEnd::automatic, FrontEnd::pmi), Job::Place::this_node);

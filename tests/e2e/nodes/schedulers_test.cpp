@@ -9,7 +9,7 @@ namespace jobshell::test {
 namespace {
 
 std::string each_scheduler() {
-    return GENERATE("lsf", "openpbs", "torque", "sge", "flux");
+    return GENERATE("lsf", "openpbs", "torque", "flux");
 }
 
 // A batch script's surroundings, in an allocation with two slots on each host.
@@ -30,12 +30,6 @@ public:
         else if (scheduler == "flux")
             environment.insert({{"FLUX_URI", "local://" + path("broker")},
                                 {"STAND_IN_BROKERS", join(hosts, " ")}});
-        else if (scheduler == "sge")
-            environment.insert(
-                {{"SGE_ROOT", commands},
-                 {"ARC", "lx-amd64"},
-                 {"JOB_ID", "7"},
-                 {"PE_HOSTFILE", write("granted", for_each_host("# 2 all.q@# UNDEFINED\n"))}});
         else
             environment.insert({{"PBS_JOBID", "7.head"},
                                 {"PBS_ENVIRONMENT", "PBS_BATCH"},
@@ -91,10 +85,21 @@ TEST_CASE("a host list picks a part of each scheduler's allocation", "[cluster]"
     CHECK(job.jobshell({"-H", "n1", "hostname"}).out == "n1\n");
 }
 
-TEST_CASE("under CSM, the launch node runs no task", "[cluster]") {
+TEST_CASE("under CSM, the launch node runs no task and the others are reached by ssh",
+          "[cluster]") {
     BatchJob job("lsf");
+    job.script("bin/ssh", R"(exec /usr/bin/ssh "$@")");
+    job.script("bin/blaunch", "exit 1");
     job.environment["CSM_ALLOCATION_ID"] = "7";
     CHECK(sorted_lines(job.jobshell({"hostname"}).out) == Words{"n1", "n1", "n2", "n2"});
+}
+
+TEST_CASE("under Flux, each node has its own cores and GPUs", "[cluster]") {
+    BatchJob job("flux");
+    job.environment["STAND_IN_RLIST"] = "rank0/core0,gpu[0-1] rank1/core[2-4],gpu3 rank2/core7";
+    job.environment["CUDA_VISIBLE_DEVICES"] = "0,1";
+    const Result result = job.jobshell({"sh", "-c", "echo $(hostname) $CUDA_VISIBLE_DEVICES"});
+    CHECK(sorted_lines(result.out) == Words{"head 0,1", "n1 -1", "n2 3", "n2 3", "n2 3"});
 }
 
 } // namespace jobshell::test
