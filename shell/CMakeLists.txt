@@ -16,3 +16,11 @@ set_target_properties(jobshell PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JOBSHELL_BU
 install(TARGETS jobshell DESTINATION bin)
 
 add_subdirectory(cli/manual)
+
+file(GLOB_RECURSE ordered_sources CONFIGURE_DEPENDS *.cpp *.hpp)
+add_custom_command(OUTPUT folder-order.checked
+                   COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/FolderOrder.cmake
+                   COMMAND ${CMAKE_COMMAND} -E touch folder-order.checked
+                   DEPENDS FolderOrder.cmake ${ordered_sources})
+add_custom_target(folder_order DEPENDS folder-order.checked)
+add_dependencies(jobshell folder_order)

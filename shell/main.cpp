@@ -1,10 +1,13 @@
 #include "shell/cli/help.hpp"
+#include "shell/control/ask.hpp"
 #include "shell/join/join.hpp"
 #include "shell/node/node_shell.hpp"
 #include "shell/plan/describe.hpp"
 #include "shell/plan/planner.hpp"
+#include "shell/pool/client.hpp"
+#include "shell/pool/run_pool.hpp"
 #include "shell/process/own_process.hpp"
-#include "shell/root/run_job.hpp"
+#include "shell/run/run_job.hpp"
 
 namespace {
 
@@ -43,9 +46,13 @@ int run(const std::string& called_as, const std::vector<std::string>& words) {
         return show(help_text(command.dialect));
     if (command.action == Action::version)
         return show(version_text(command.dialect));
-    if (command.action > Action::version)
-        throw Error("--ps, --stacks and --pool are not served yet");
+    if (command.action >= Action::ps && command.action <= Action::stacks_svg)
+        return control::ask_about_job(command);
     const Caller caller = own_caller();
+    if (command.action == Action::pool)
+        return run_pool(command, caller);
+    if (const auto pool = lookup(caller.environment, control::pool_variable))
+        return submit_to_pool(*pool, command, {called_as, words, caller});
     if (command.join && command.action == Action::run)
         return run_joined(command, caller);
     return carry_out(command, caller, make_plan(command, caller));

@@ -190,7 +190,9 @@ Fd NodeJob::open_stdout(Rank rank, Launch& launch) {
 }
 
 // The job could not end if the exit went untold, whatever the task's last words set off.
-void NodeJob::task_ended(report::TaskExit exit) {
+void NodeJob::task_ended(report::TaskExit exit, const rusage& usage) {
+    if (!exit.ended_by_jobshell)
+        exit.out_of_memory = shell_.memory_watch().explain(exit.status, exit.signal, usage);
     scope_.guard([&] {
         output_->drain(exit.rank);
         nspace_->drain_task(exit.rank);
@@ -203,10 +205,38 @@ void NodeJob::task_ended(report::TaskExit exit) {
 }
 
 void NodeJob::answer(const Query& query, const OnAnswer& on_answer) {
+    if (const auto* asked = std::get_if<question::Inspect>(&query.question); asked && tasks_)
+        return inspect_tasks(asked->query, query.time_limit.value_or(Duration()), on_answer);
     Answer answer;
     if (const auto* waits = std::get_if<question::Waits>(&query.question); waits && tasks_)
         scope_.guard([&] { answer = list_waits(*waits); });
     on_answer(std::move(answer));
+}
+
+void NodeJob::inspect_tasks(inspect::Query query, Duration time_limit, const OnAnswer& on_answer) {
+    std::vector<inspect::Task> running;
+    std::vector<inspect::Task> exited;
+    const std::vector<Rank>& ranks = setup_->tasks.ranks();
+    for (size_t local = 0; local < ranks.size(); ++local) {
+        if (const pid_t pid = tasks_->pid_of(ranks[local]))
+            running.push_back({ranks[local], pid});
+        else if (tasks_->pids()[local] != 0)
+            exited.push_back({ranks[local], tasks_->pids()[local]});
+    }
+    const auto start_unwinder = [this](const std::string& program, std::vector<int> descriptors) {
+        const std::vector<std::string> argv{"js-unwind"};
+        shell_.children().start(
+            {.program = program, .argv = argv, .descriptors = std::move(descriptors)},
+            Guardian::Role::task, [](const Children::Exit& /*shows in its answers*/) {});
+    };
+    const auto place = inspections_.emplace(inspections_.end());
+    *place = std::make_unique<inspect::Inspection>(
+        shell_.loop(), query, std::move(running), time_limit, start_unwinder,
+        [this, place, query, exited, on_answer](inspect::Findings findings) {
+            findings.note_exited(query, exited);
+            on_answer({.findings = std::move(findings)});
+            inspections_.erase(place);
+        });
 }
 
 Answer NodeJob::list_waits(const question::Waits& question) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pmix_server/exchange/exchange.hpp"
+#include "shell/inspect/inspection.hpp"
 #include "shell/node/orphan_sweep.hpp"
 #include "shell/node/task_input.hpp"
 #include "shell/node/task_output.hpp"
@@ -52,7 +53,8 @@ private:
     void obey_about_tasks(const Order& order, Tasks& tasks);
     Tasks::Start prepare_task(uint32_t local_rank);
     Fd open_stdout(Rank rank, Launch& launch);
-    void task_ended(report::TaskExit exit);
+    void task_ended(report::TaskExit exit, const rusage& usage);
+    void inspect_tasks(inspect::Query query, Duration time_limit, const OnAnswer& on_answer);
     Answer list_waits(const question::Waits& question);
     void finish();
     void end_orphans(const Callback& then);
@@ -73,6 +75,7 @@ private:
     std::unique_ptr<TaskOutput> output_;
     std::unique_ptr<Tasks> tasks_;
     std::unique_ptr<OrphanSweep> sweep_;
+    std::list<std::unique_ptr<inspect::Inspection>> inspections_;
     bool is_swept_ = false;
     bool is_interactive_ = false;
     bool lacks_terminals_ = false;

@@ -41,6 +41,7 @@ public:
     Environment environment_for(const JobPlan& plan) const;
     void offer_front_ends(Namespace& nspace, const JobPlan& plan);
     const std::string& topology_xml();
+    inspect::OutOfMemoryWatch& memory_watch() { return memory_watch_; }
     bool has_processes_only_of(const NodeJob& job) const;
 
 private:
@@ -67,6 +68,7 @@ private:
 
     std::map<JobId, Fd> callers_stdin_;
     bool spares_unknown_orphans_ = false;
+    inspect::OutOfMemoryWatch memory_watch_;
     std::string topology_xml_;
     std::string directory_;
 };

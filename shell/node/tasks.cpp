@@ -110,7 +110,8 @@ void Tasks::conclude_if_ended(Rank rank) {
                          .user_time = to_time(exit.usage.ru_utime),
                          .system_time = to_time(exit.usage.ru_stime),
                          .peak_memory_bytes = static_cast<uint64_t>(exit.usage.ru_maxrss) * 1024,
-                         .start_error = task.start_error ? task.start_error->what() : ""});
+                         .start_error = task.start_error ? task.start_error->what() : ""},
+                        exit.usage);
     }
     report_progress();
 }

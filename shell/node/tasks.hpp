@@ -18,7 +18,7 @@ public:
     };
     struct Handlers {
         std::function<Start(uint32_t local_rank)> prepare;
-        std::function<void(report::TaskExit)> ended;
+        std::function<void(report::TaskExit, const rusage&)> ended;
         std::function<void(const Report&)> report; // Started, Survivors and Stage::idle
     };
 
@@ -38,6 +38,9 @@ public:
 
     std::map<Rank, pid_t> running() const;
     pid_t pid_of(Rank rank) const; // 0 unless it runs
+    const std::vector<int>& pids() const {
+        return pids_;
+    } // by local rank, also of those that ended
     bool has_survivors() const { return has_survivors_; }
     bool any_started() const { return next_ > 0; }
     bool has_group(pid_t group) const { return std::ranges::count(pids_, group) > 0; }

@@ -22,6 +22,8 @@ bool is_ignored(int signal) {
     return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
+} // namespace
+
 // The shell blocks signals and ignores none, so a task need only clear its mask.
 void take_over_signals() {
     std::vector<int> blocked = forwarded_signals();
@@ -32,8 +34,6 @@ void take_over_signals() {
         if (number != SIGHUP && is_ignored(number))
             std::ignore = std::signal(number, SIG_DFL);
 }
-
-} // namespace
 
 void shed_native_client(char** argv) {
     const char* preloaded = std::getenv("LD_PRELOAD");

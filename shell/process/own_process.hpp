@@ -17,6 +17,9 @@ void shed_native_client(char** argv);
 // Keeps a new descriptor from becoming a standard stream that the caller had closed.
 void fill_closed_streams();
 
+// Blocks the signals that the loop is to read. prepare_own_process() includes this.
+void take_over_signals();
+
 // Makes the process fit to be a shell. Call it before any thread is made.
 void prepare_own_process();
 

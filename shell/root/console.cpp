@@ -52,9 +52,13 @@ void Console::say(const std::string& message) {
     std::string lines;
     for (const std::string& line : split(message, '\n'))
         lines += "jobshell: " + line + "\n";
+    print(lines);
+}
+
+void Console::print(const std::string& own_lines) {
     Sink& sink = sinks_.back();
-    sink.writer.queue(sink.stream,
-                      [&](std::string& queue) { sink.labeller.append_own_lines(lines, queue); });
+    sink.writer.queue(
+        sink.stream, [&](std::string& queue) { sink.labeller.append_own_lines(own_lines, queue); });
 }
 
 void Console::settle(Sink& sink) {

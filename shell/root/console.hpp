@@ -17,6 +17,7 @@ public:
 
     void write(const JobSpec& job, Vertex origin, const report::Output& output);
     void say(const std::string& message);
+    void print(const std::string& own_lines);
 
     void set_deadline(const OutputDeadline& deadline);
     void forget(JobId job);

@@ -14,6 +14,7 @@ namespace {
 using Phase = Lifecycle::Phase;
 
 constexpr Duration time_to_answer{4000};
+constexpr Duration time_for_last_stacks{6000};
 constexpr Duration ping_period{1000};
 constexpr unsigned most_survivors_told = 4;
 
@@ -196,7 +197,40 @@ void Job::run_out_of_time(const std::string& cause) {
 }
 
 void Job::time_out(const std::string& cause) {
+    const bool shows_stacks =
+        spec_->plan.stacks_on_timeout && lifecycle_.phase() == Phase::running && !is_ending();
+    is_timing_out_ = is_timing_out_ || shows_stacks;
     verdict_.fail(exit_status::time_limit, cause);
+    if (!shows_stacks)
+        return;
+    inspect(inspect::Query::folded_stacks, time_for_last_stacks,
+            [this](const inspect::Findings& findings) {
+                std::string lines = "where the ranks" + of_job(*spec_) + " were:";
+                for (const std::string& line : split(stacks_text(findings, names()), '\n'))
+                    lines += line.empty() ? "" : "\n  " + line;
+                handlers_.say(lines);
+                if (!lifecycle_.is_ending())
+                    end_tasks(SIGTERM);
+            });
+}
+
+inspect::JobNames Job::names() const {
+    const JobPlan& plan = spec_->plan;
+    return {plan.job_id, [&plan](Rank rank) { return plan.hosts.at(plan.layout.node_of(rank)); }};
+}
+
+void Job::inspect(inspect::Query query, Duration time_limit,
+                  const std::function<void(const inspect::Findings&)>& then) {
+    ask(question::Inspect{query}, time_limit, [this, then](Answer answer) {
+        const JobPlan& plan = spec_->plan;
+        const VertexSet silent =
+            silent_vertices(answer, root_.tree().shape()) | root_.nodes().lost();
+        for (NodeId node = 0; node < plan.hosts.size(); ++node)
+            if (silent.contains(spec_->vertices[node]))
+                answer.findings.note(RankSet(plan.layout.ranks_on(node)),
+                                     "node " + plan.hosts[node] + " did not answer");
+        then(answer.findings);
+    });
 }
 
 void Job::shells_joined() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "shell/inspect/render.hpp"
 #include "shell/root/input_relay.hpp"
 #include "shell/root/lifecycle.hpp"
 #include "shell/root/signal_relay.hpp"
@@ -57,10 +58,15 @@ public:
     void kill();
     void set_deadline(const OutputDeadline& deadline) { order(deadline); }
 
-    // The answer is dropped if the job is gone by then.
-    void ask(Query::Question question, Duration time_limit, const OnAnswer& on_answer);
+    // The job does not close before the answer has come.
+    void inspect(inspect::Query query, Duration time_limit,
+                 const std::function<void(const inspect::Findings&)>& then);
+    inspect::JobNames names() const;
+    // For a job that starts stopped.
+    void release_tasks() { order(order::Signal{SIGCONT, false}); }
 
 private:
+    void ask(Query::Question question, Duration time_limit, const OnAnswer& on_answer);
     void order(const Order& order);
     void enter(Lifecycle::Phase phase);
     void end_tasks(int signal);

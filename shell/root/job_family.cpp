@@ -1,5 +1,6 @@
 #include "shell/root/job_family.hpp"
 
+#include "shell/inspect/mpir.hpp"
 #include "shell/process/own_process.hpp"
 #include "shell/root/root.hpp"
 #include "shell/root/spawn_plan.hpp"
@@ -27,6 +28,18 @@ std::optional<TerminalRank> terminal_rank(const Stdio& stdio, int input) {
     return TerminalRank{stdio.stdin_ranks.ranges()[0].first, size.ws_row, size.ws_col};
 }
 
+void publish_for_debuggers(const JobPlan& plan, const std::vector<int>& pids) {
+    std::vector<mpir::Process> processes;
+    processes.reserve(pids.size());
+    for (Rank rank = 0; rank < pids.size(); ++rank) {
+        const uint32_t app = plan.app_of(rank);
+        const std::string& found = plan.explanation.apps.at(app).program;
+        processes.push_back({plan.hosts[plan.layout.node_of(rank)],
+                             found.empty() ? plan.apps[app].argv.at(0) : found, pids[rank]});
+    }
+    mpir::publish(processes);
+}
+
 } // namespace
 
 JobFamily::JobFamily(Root& root, Submission submission, JobPlan plan, OpenedResults files,
@@ -48,6 +61,9 @@ JobFamily::JobFamily(Root& root, Submission submission, JobPlan plan, OpenedResu
     if (timeouts_.job)
         time_limit_.start(*timeouts_.job);
     const std::shared_ptr<JobSpec> spec = root.admit(std::move(plan));
+    spec->starts_stopped = submission_.is_debuggable && mpir::is_being_debugged();
+    if (!submission_.announcement.empty())
+        console_.print(submission_.announcement);
     spec->terminal = terminal_rank(stdio_, submission_.streams[0]);
     add_job(spec, {.command = std::make_shared<const CommandLine>(submission_.command)},
             submission_.streams[0]);
@@ -70,11 +86,6 @@ void JobFamily::add_job(const std::shared_ptr<JobSpec>& spec, Member added, int 
     spec->umask = submission_.umask;
     spec->caller_limits = submission_.limits;
     Member& member = members_[spec->id] = std::move(added);
-    const auto answer_parent = [&member] {
-        if (member.on_spawned)
-            std::exchange(member.on_spawned,
-                          {})({member.job->spec().id, member.job->spec().name_space, ""});
-    };
     member.job = std::make_unique<Job>(
         root_, spec, input,
         Job::Handlers{.say = [this](const std::string& message) { console_.say(message); },
@@ -83,7 +94,7 @@ void JobFamily::add_job(const std::shared_ptr<JobSpec>& spec, Member added, int 
                           [this, &member](Vertex origin, const Report& report) {
                               take_output(*member.job, origin, report);
                           },
-                      .started = answer_parent,
+                      .started = [this, &member] { job_started(member); },
                       .ending = [this, &member] { job_is_ending(*member.job); },
                       .closed = [this, id = spec->id] { job_closed(id); }});
 }
@@ -156,6 +167,19 @@ void JobFamily::refuse_spawn(Member& member, const std::string& why) {
     std::exchange(member.on_spawned, {})({.error = why});
 }
 
+void JobFamily::job_started(Member& member) {
+    const JobSpec& spec = member.job->spec();
+    if (member.on_spawned)
+        return std::exchange(member.on_spawned, {})({spec.id, spec.name_space, ""});
+    if (submission_.is_debuggable)
+        publish_for_debuggers(spec.plan, member.job->pids());
+    if (spec.starts_stopped) {
+        root_.tree().announce_stop(); // for good, as a debugger holds us whenever it likes
+        mpir::announce_start();
+        member.job->release_tasks();
+    }
+}
+
 void JobFamily::take_output(const Job& job, Vertex origin, const Report& report) {
     if (const auto* output = std::get_if<report::Output>(&report)) {
         console_.write(job.spec(), origin, *output);
@@ -188,6 +212,8 @@ void JobFamily::record(int status, const std::string& cause) {
 void JobFamily::job_is_ending(const Job& job) {
     if (job.could_not_start())
         return;
+    if (job.spec().starts_stopped)
+        mpir::announce_abort();
     if (!interruption_) // else each has had its own signal
         root_.end_jobs_connected_to(job);
     if (std::ranges::all_of(jobs(), &Job::is_ending))

@@ -16,6 +16,8 @@ struct Submission {
     uint32_t umask = 0;
     std::vector<Limit> limits;
     std::array<int, 3> streams{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
+    std::string announcement;   // lines for its stderr
+    bool is_debuggable = false; // the root is the user's own jobshell, which a debugger can read
 };
 
 // The job that one caller started, and all that were spawned below it. They share the caller's
@@ -56,6 +58,7 @@ private:
     void start_spawned(JobId parent, const question::Spawn& spawn, Member member, JobPlan plan);
     void refuse_spawn(Member& member, const std::string& why);
 
+    void job_started(Member& member);
     void take_output(const Job& job, Vertex origin, const Report& report);
     void job_failed(Member& member, int status, const std::string& cause);
     void job_is_ending(const Job& job);

@@ -144,6 +144,13 @@ void Slots::give_back(const JobPlan& plan) {
     }
 }
 
+uint64_t Slots::count_free() const {
+    uint64_t slots = 0;
+    for (size_t index = 0; index < nodes_.size(); ++index)
+        slots += free_slots(index);
+    return slots;
+}
+
 uint64_t Slots::total() const {
     uint64_t slots = 0;
     for (const Host& host : resources_.hosts)

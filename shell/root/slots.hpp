@@ -29,6 +29,7 @@ public:
     void give_back(const JobPlan& plan);
 
     uint64_t total() const;
+    uint64_t count_free() const;
 
 private:
     struct Node {

@@ -115,9 +115,9 @@ void Verdict::task_ended(const report::TaskExit& exit) {
         blame_deserter(*suspect_);
     if (exit.failed()) {
         blame(exit.rank, exit.signal != 0 ? exit_status::signal_base + exit.signal : exit.status,
-              outcome(exit) + (exit.out_of_memory ? fmt::format("; its peak use was {} MiB",
-                                                                exit.peak_memory_bytes >> 20)
-                                                  : ""));
+              exit.out_of_memory
+                  ? exit.out_of_memory->text() + " and " + outcome(exit.status, exit.signal)
+                  : outcome(exit));
     } else if (exit.skipped_finalize && !suspect_) {
         suspect_ = exit.rank;
         actions_.set_alarm(time_to_follow);

@@ -49,7 +49,7 @@ std::string outcome(int status, int signal) {
 std::string outcome(const report::TaskExit& exit) {
     if (!exit.start_error.empty())
         return "did not start: " + exit.start_error;
-    return outcome(exit.status, exit.signal) + (exit.out_of_memory ? " for lack of memory" : "");
+    return (exit.out_of_memory ? "ran out of memory and " : "") + outcome(exit.status, exit.signal);
 }
 
 } // namespace jobshell

@@ -4,6 +4,7 @@
 // number of the job that it is about.
 
 #include "pmix_server/exchange/messages.hpp"
+#include "shell/inspect/out_of_memory.hpp"
 #include "shell/process/writer.hpp"
 #include "shell/tree/job_spec.hpp"
 
@@ -165,7 +166,7 @@ struct TaskExit {
     Time user_time{};
     Time system_time{};
     uint64_t peak_memory_bytes = 0;
-    bool out_of_memory = false;
+    std::optional<inspect::OutOfMemory> out_of_memory;
     std::string start_error; // why its program could not be executed
 
     bool failed() const { return status != 0 || signal != 0; }

@@ -14,6 +14,7 @@ void Answer::merge(Answer other) {
     append(silent, std::move(other.silent));
     append(waits, std::move(other.waits));
     fence_is_open = fence_is_open || other.fence_is_open;
+    findings.merge(other.findings);
     hardware.merge(other.hardware);
     if (other.spawned)
         spawned = std::move(other.spawned);

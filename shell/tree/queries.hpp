@@ -3,6 +3,7 @@
 // Questions that one shell asks of others. Their answers are merged on the way back.
 
 #include "pmix_server/exchange/spawn.hpp"
+#include "shell/inspect/findings.hpp"
 #include "shell/tree/messages.hpp"
 
 namespace jobshell {
@@ -20,6 +21,12 @@ struct Waits {
     static auto fields(auto& self) { return std::tie(self.fence); }
 };
 
+// For --ps and --stacks.
+struct Inspect {
+    inspect::Query query{};
+    static auto fields(auto& self) { return std::tie(self.query); }
+};
+
 // For no job: the cores and GPUs that the shell may hand out.
 struct Hardware {
     static auto fields(auto& /*self*/) { return std::tie(); }
@@ -35,8 +42,8 @@ struct Spawn {
 } // namespace question
 
 struct Query {
-    using Question =
-        std::variant<question::Ping, question::Waits, question::Hardware, question::Spawn>;
+    using Question = std::variant<question::Ping, question::Waits, question::Inspect,
+                                  question::Hardware, question::Spawn>;
 
     JobId job = no_job;
     VertexSet audience;
@@ -60,12 +67,14 @@ struct Answer {
     std::vector<Vertex> silent; // neither these nor the shells below them answered in time
     std::vector<RankWait> waits;
     bool fence_is_open = false; // a rank still waits in the fence that was asked about
+    inspect::Findings findings;
     std::map<Vertex, NodeCounts> hardware;
     std::optional<SpawnResult> spawned;
 
     void merge(Answer other);
     static auto fields(auto& self) {
-        return std::tie(self.silent, self.waits, self.fence_is_open, self.hardware, self.spawned);
+        return std::tie(self.silent, self.waits, self.fence_is_open, self.findings, self.hardware,
+                        self.spawned);
     }
 };
 

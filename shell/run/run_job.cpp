@@ -1,7 +1,8 @@
-#include "shell/root/run_job.hpp"
+#include "shell/run/run_job.hpp"
 
+#include "shell/control/inspection_service.hpp"
 #include "shell/process/own_process.hpp"
-#include "shell/root/root.hpp"
+#include "shell/run/slot_claim.hpp"
 
 namespace jobshell {
 
@@ -33,8 +34,26 @@ int run_job(const CommandLine& command, const Caller& caller, Plan plan,
     EventLoop loop;
     Root root(loop, {std::move(plan.tree), std::nullopt}, plan.resources, caller.environment, {});
     int status = exit_status::own_error;
-    JobFamily family(root, {command, caller, own_umask(), limits_to_pass_on(own_limits())},
-                     std::move(plan.job), std::move(files), [&](int final_status) {
+    const SlotClaim claim(plan.job);
+    const std::string job_id = plan.job.job_id;
+    const control::Server server(
+        root.loop(), job_id,
+        [&, summary = control::job_summary(plan.job)](const auto& client,
+                                                      const control::Request& request) {
+            if (const auto* inspect = std::get_if<control::Inspect>(&request))
+                control::serve_inspection(root, job_id, *inspect, client);
+            else
+                client->reply({.out = summary});
+        });
+    Submission submission;
+    submission.command = command;
+    submission.caller = caller;
+    submission.umask = own_umask();
+    submission.limits = limits_to_pass_on(own_limits());
+    submission.announcement = claim.warning();
+    submission.is_debuggable = true;
+    JobFamily family(root, std::move(submission), std::move(plan.job), std::move(files),
+                     [&](int final_status) {
                          status = final_status;
                          root.nodes().shut_down(status, [&] { loop.stop(); });
                      });
