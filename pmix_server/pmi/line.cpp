@@ -20,4 +20,22 @@ std::optional<Fields> parse_line(std::string_view line) {
     return fields;
 }
 
+std::optional<NameRequest> parse_name_request(std::string_view line) {
+    constexpr std::string_view start = "cmd=";
+    constexpr std::string_view service = " service=";
+    constexpr std::string_view port = " port=";
+    const size_t blank = line.find(' ');
+    if (!line.starts_with(start) || blank == std::string_view::npos ||
+        !line.substr(blank).starts_with(service))
+        return std::nullopt;
+    const std::string_view command = line.substr(start.size(), blank - start.size());
+    line = line.substr(0, line.find_last_not_of(' ') + 1).substr(blank + service.size());
+    if (command == "lookup_name" || command == "unpublish_name")
+        return NameRequest{command, line, {}};
+    const size_t end = line.find(port);
+    if (command != "publish_name" || end == std::string_view::npos)
+        return std::nullopt;
+    return NameRequest{command, line.substr(0, end), line.substr(end + port.size())};
+}
+
 } // namespace jobshell::pmi

@@ -17,4 +17,14 @@ using Fields = std::map<std::string_view, std::string_view>;
 // Nothing if a word has no "=". A `value` or `message` runs to the end of the line.
 std::optional<Fields> parse_line(std::string_view line);
 
+struct NameRequest {
+    std::string_view command; // publish_name, unpublish_name or lookup_name
+    std::string_view service;
+    std::string_view port;
+};
+
+// Clients send a service's name and its port as they are, blanks included, so such a line is not
+// one of words. Nothing for any other line.
+std::optional<NameRequest> parse_name_request(std::string_view line);
+
 } // namespace jobshell::pmi
