@@ -1,4 +1,5 @@
-jobshell_folder(jobshell_pmix_server EXCLUDE "^native/client/")
+jobshell_folder(jobshell_pmix_server EXCLUDE "^(native/client|openpmix/server)/")
 target_link_libraries(jobshell_pmix_server PUBLIC jobshell_support pmix_headers ${CMAKE_DL_LIBS})
 add_subdirectory(native/client)
+add_subdirectory(openpmix/server)
 add_subdirectory(trace)

@@ -6,21 +6,20 @@
 
 namespace jobshell {
 
-void offer_front_ends(Exchange& /*exchange*/, Namespace& nspace, const FrontEndOffer& offer) {
+FrontEndServers::FrontEndServers(Exchange& exchange, std::string openpmix_library)
+    : openpmix_(openpmix::make_server_host(exchange, std::move(openpmix_library))) {}
+
+void FrontEndServers::offer(Namespace& nspace, const FrontEndOffer& offer) {
     if (offer.native)
         nspace.offer(FrontEndKind::native, native::make_front_end(nspace));
     if (offer.pmi)
         nspace.offer(FrontEndKind::pmi, pmi::make_front_end(nspace, offer.pmi_topology_file));
     if (!offer.openpmix)
         return;
-    try {
-        nspace.offer(
-            FrontEndKind::openpmix,
-            openpmix::make_front_end(nspace, offer.openpmix_library, offer.hwloc_topology));
-    } catch (const openpmix::NoLoopback&) {
-        if (!offer.native && !offer.pmi) // a local job needs no network
-            throw;
-    }
+    if (std::unique_ptr<FrontEnd> front_end = openpmix::make_front_end(nspace, openpmix_))
+        nspace.offer(FrontEndKind::openpmix, std::move(front_end));
+    else if (!offer.native && !offer.pmi) // a local job needs no network
+        throw Error("OpenPMIx needs the loopback interface, which is down");
 }
 
 } // namespace jobshell

@@ -1,9 +1,12 @@
 #include "pmix_server/openpmix/front_end.hpp"
 
-#include "pmix_server/openpmix/lender.hpp"
+#include "pmix_server/exchange/pmix_calls.hpp"
+#include "pmix_server/loopback.hpp"
+#include "pmix_server/openpmix/fetch_service.hpp"
+#include "pmix_server/orphan_segments.hpp"
+#include "support/wire.hpp"
 
-#include <netinet/in.h>
-#include <pmix_common.h>
+#include <pmix_version.h>
 
 #include <algorithm>
 
@@ -12,58 +15,68 @@ namespace {
 
 using Presence = Namespace::Presence;
 
-bool has_loopback() {
-    const Fd socket(
-        checked(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
-    const sockaddr_in address{AF_INET, 1, {htonl(INADDR_LOOPBACK)}};
-    return connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+// What PMIx_server_setup_fork would give, for a server that does not exist yet.
+Environment client_variables(const JobInfo& job, const LoopbackPort& port) {
+    Environment variables;
+    for (const std::string generation : {"2", "21", "3", "4", "41"})
+        variables["PMIX_SERVER_URI" + generation] =
+            std::string(server_name_space) + ".0;tcp4://" + port.address();
+    variables["PMIX_NAMESPACE"] = job.name_space;
+    variables["PMIX_HOSTNAME"] = job.hosts.at(job.node);
+    variables["PMIX_SERVER_TMPDIR"] = variables["PMIX_SYSTEM_TMPDIR"] = job.tmp_dir;
+    variables["PMIX_SECURITY_MODE"] = "native";
+    variables["PMIX_GDS_MODULE"] = "hash";
+    variables["PMIX_BFROP_BUFFER_TYPE"] = "PMIX_BFROP_BUFFER_NON_DESC";
+    variables["PMIX_VERSION"] = std::to_string(PMIX_VERSION_MAJOR) + "." +
+                                std::to_string(PMIX_VERSION_MINOR) + "." +
+                                std::to_string(PMIX_VERSION_RELEASE);
+    return variables;
 }
 
-// The library serves whatever stays within the node, and calls up only for the rest: a fence once
-// all of the node's participants are in, and a Get on behalf of whichever ranks asked.
-class OpenPmixFrontEnd final : public FrontEnd {
+// The library serves whatever stays within the node, and calls up only for the rest. Until a client
+// calls, this is no more than an open port.
+class OpenPmixFrontEnd final : public FrontEnd, private ServerHost::Clients {
 public:
-    OpenPmixFrontEnd(Namespace& nspace, const std::string& library_path, void* topology)
-        : nspace_(nspace),
-          server_(
-              nspace, library_path, topology,
-              [this](const Up& message) {
-                  std::visit([this](const auto& news) { this->hear(news); }, message);
-              },
-              [this] { crashed(); }) {}
+    OpenPmixFrontEnd(Namespace& nspace, std::shared_ptr<ServerHost> host, LoopbackPort port)
+        : nspace_(nspace), host_(std::move(host)), port_(std::move(port)),
+          variables_(client_variables(nspace.job(), port_)),
+          first_call_(nspace.loop(), port_.socket.get(), Watch::For::reading,
+                      [this] { start_serving(); }),
+          fetches_(nspace, *host_) {
+        first_call_.start();
+    }
+    ~OpenPmixFrontEnd() override { host_->forget(job_); }
+    OpenPmixFrontEnd(const OpenPmixFrontEnd&) = delete;
+    OpenPmixFrontEnd& operator=(const OpenPmixFrontEnd&) = delete;
 
     void prepare_task(Rank rank, TaskContact& contact) override {
         contact.variables["PMIX_RANK"] = std::to_string(rank);
-        contact.variables.insert(server_.variables().begin(), server_.variables().end());
+        contact.variables.insert(variables_.begin(), variables_.end());
     }
 
     void drain_task(Rank rank) override {
-        server_.drain();
+        if (first_call_.active())
+            return;
+        host_->drain();
+        // It may have failed because another client, or the server, was lost first.
         if (nspace_.presence(rank) == Presence::joined && !knows_first_loss_) {
-            server_.flush(); // it may have failed because another was lost first
+            host_->flush();
             knows_first_loss_ = true;
         }
     }
 
-    void tasks_are_ending() override { server_.send(down::Request::fall_silent); }
+    void task_ended(Rank rank) override { fetches_.task_ended(rank); }
+    void tasks_are_ending() override { host_->mute(job_); }
 
     void close() override {
-        if (std::exchange(has_clients_, false))
-            server_.stop();
-    }
-
-    void task_ended(Rank rank) override { lender_.task_ended(rank); }
-
-    void release_fence(const FenceStep& step) override {
-        finish(fences_, step.id, PMIX_SUCCESS, step.data);
+        first_call_.stop();
+        host_->close(job_);
+        segments_.remove();
     }
 
     bool has_entered(Rank rank, const FenceId& fence) const override {
-        if (const auto pending = fences_.find(fence); pending != fences_.end())
-            return !pending->second.call.lost_a_client || !nspace_.has_ended(rank);
-        const auto rounds = rounds_.find(fence.group);
-        if (rounds != rounds_.end() && rounds->second >= fence.round)
-            return true;
+        if (nspace_.has_entered(rank, fence))
+            return !nspace_.has_ended(rank) || !host_->lacks_a_rank(Collective::of(job_, fence));
         // Any of the node's ranks may be the late one, but those that have not connected surely
         // are.
         const auto is_absent = [&](Rank local) {
@@ -72,121 +85,96 @@ public:
         return !is_absent(rank) && std::ranges::any_of(nspace_.local_ranks(), is_absent);
     }
 
-    std::vector<Wait> waits() override {
-        std::vector<Wait> all;
-        for (const auto& [id, fence] : fences_)
-            for (const Rank rank : nspace_.local_ranks())
-                if (id.group.contains(rank))
-                    all.push_back({rank, "a fence", id, fence.deadline != nullptr});
-        return all;
-    }
+    void serve_fetch(const Fetch& request) override { fetches_.serve(request); }
 
-    void fail_abandoned_waits() override {
-        for (auto next = fences_.begin(); next != fences_.end();)
-            if (const FenceId id = (next++)->first; nspace_.is_abandoned(id.group))
-                finish(fences_, id, PMIX_ERR_UNREACH);
-        for (auto next = gets_.begin(); next != gets_.end();)
-            if (const auto& [ticket, get] = *next++;
-                nspace_.is_abandoned(RankSet::range(get.call.owner, 1)))
-                finish(gets_, uint64_t{ticket}, PMIX_ERR_UNREACH);
-    }
-
-    void serve_fetch(const Fetch& request) override { lender_.serve(request); }
-
-    void finish_fetch(const Fetched& answer) override {
-        finish(gets_, answer.ticket, answer.data ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND,
-               answer.data.value_or(""));
+    // The library keeps an event for clients that connect later.
+    void ranks_died(const JobInfo& job, const RankSet& ranks) override {
+        for (const Rank rank : ranks.list()) {
+            down::Notify& death = untold_deaths_.emplace_back();
+            death.name_space = nspace_.job().name_space;
+            death.dead = {job.name_space, rank};
+        }
+        if (!first_call_.active())
+            tell_deaths();
     }
 
 private:
-    template <class Call>
-    struct Pending {
-        Call call;
-        std::unique_ptr<Timer> deadline;
-    };
-
-    template <class Key, class Call>
-    void finish(std::map<Key, Pending<Call>>& calls, const Key& key, pmix_status_t status,
-                std::string data = {}) {
-        if (const auto pending = calls.extract(key))
-            server_.send(down::Complete{pending.mapped().call.completion, status, std::move(data)});
+    void start_serving() {
+        first_call_.stop();
+        host_->serve(nspace_, *this, port_.socket.get());
+        tell_deaths();
     }
 
-    template <class Key, class Call>
-    void begin(std::map<Key, Pending<Call>>& calls, const Key& key, const Call& call) {
-        calls[key] = {call, deadline(nspace_.loop(), call.timeout, [this, &calls, key] {
-                          finish(calls, key, PMIX_ERR_TIMEOUT);
-                      })};
+    void tell_deaths() {
+        for (const down::Notify& death : std::exchange(untold_deaths_, {}))
+            host_->send(death);
     }
 
     // The death of its clients is what makes it crash, so they are reported first.
-    void crashed() {
-        if (!has_clients_)
-            return;
-        for (const Rank rank : nspace_.local_ranks())
+    void server_ended(const ServerProcess::End& end) override {
+        port_.socket.close();
+        if (end.is_crash)
+            for (const Rank rank : nspace_.local_ranks())
+                nspace_.host().client_lost(rank);
+        throw Error(end.message);
+    }
+
+    void hear(up::OfClient message) override {
+        std::visit([&](auto& news) { this->hear(message.client.rank, news); }, message.news);
+    }
+
+    void hear(Rank rank, up::Presence presence) {
+        if (presence == up::Presence::connected) {
+            nspace_.join(rank, FrontEndKind::openpmix);
+            nspace_.retry_fetches(rank);
+        } else if (presence == up::Presence::finalized) {
+            nspace_.finalize(rank);
+        } else if (!std::exchange(knows_first_loss_, true)) {
             nspace_.host().client_lost(rank);
-        throw Error("the OpenPMIx server has crashed");
+        }
     }
 
-    void hear(const up::Client& client) {
-        has_clients_ = true;
-        if (client.has == up::Client::Has::connected)
-            nspace_.join(client.rank, FrontEndKind::openpmix);
-        else if (client.has == up::Client::Has::finalized)
-            nspace_.finalize(client.rank);
-        else if (!std::exchange(knows_first_loss_, true))
-            nspace_.host().client_lost(client.rank);
+    void hear(Rank /*rank*/, const TaskEvent& event) { nspace_.host().report(event); }
+    void hear(Rank /*rank*/, up::Data& answer) { fetches_.take_data(std::move(answer)); }
+
+    void hear(Rank rank, const up::Spawn& call) {
+        nspace_.spawn(rank, call.request,
+                      [reply = host_->reply_to(call.ticket)](const SpawnResult& result) {
+                          reply(result.error.empty() ? PMIX_SUCCESS : PMIX_ERR_JOB_FAILED_TO_LAUNCH,
+                                result.name_space);
+                      });
     }
 
-    void hear(const TaskEvent& event) { nspace_.host().report(event); }
-    void hear(up::Data answer) { lender_.take_data(answer.number, std::move(answer.data)); }
-    static void hear(const up::Failed& failure) { throw Error(failure.message); }
-    static void hear(const up::Started& /*is for the ServerProcess*/) {}
-    static void hear(const up::Flushed& /*likewise*/) {}
-
-    // The library stops counting a client that it has lost. Such a fence is held, so that it
-    // cannot seem to have passed, and the stall then names the rank.
-    void hear(const up::Fence& call) {
-        const FenceId id{FrontEndKind::openpmix, call.group, ++rounds_[call.group]};
-        up::Fence kept{call.group, "", call.lost_a_client, call.timeout, call.completion};
-        for (const Rank rank : nspace_.local_ranks())
-            kept.lost_a_client |= nspace_.has_ended(rank) && call.group.contains(rank);
-        begin(fences_, id, kept);
-        nspace_.wait_began();
-        if (nspace_.is_abandoned(call.group))
-            finish(fences_, id, PMIX_ERR_UNREACH);
-        else if (!kept.lost_a_client)
-            nspace_.enter_fence({id, call.data});
-    }
-
-    void hear(const up::Get& call) {
-        begin(gets_, ++tickets_, call);
-        nspace_.fetch({.front_end = FrontEndKind::openpmix,
-                       .ticket = tickets_,
-                       .owner = call.owner,
-                       .key = call.key,
-                       .timed = call.timeout.has_value()});
-        fail_abandoned_waits();
+    void hear(Rank rank, up::Names& call) {
+        nspace_.ask_names(rank, FrontEndKind::openpmix, std::move(call.request),
+                          [reply = host_->reply_to(call.ticket)](const names::Answer& answer) {
+                              reply(pmix_status_of(answer.status), wire::encode(answer.found));
+                          });
     }
 
     Namespace& nspace_;
-    std::map<RankSet, uint64_t> rounds_;
-    std::map<FenceId, Pending<up::Fence>> fences_;
-    std::map<uint64_t, Pending<up::Get>> gets_;
-    uint64_t tickets_ = 0;
-    bool has_clients_ = false;
+    const JobId job_ = nspace_.job().id;
+    std::shared_ptr<ServerHost> host_;
+    LoopbackPort port_;
+    Environment variables_;
+    Watch first_call_;
+    FetchService fetches_;
+    OrphanSegments segments_{nspace_};
+    std::vector<down::Notify> untold_deaths_;
     bool knows_first_loss_ = false;
-    ServerProcess server_;
-    Lender lender_{nspace_, server_};
 };
 
 } // namespace
 
-std::unique_ptr<FrontEnd> make_front_end(Namespace& nspace, const std::string& library_path,
-                                         void* hwloc_topology) {
-    if (!has_loopback())
-        throw NoLoopback();
-    return std::make_unique<OpenPmixFrontEnd>(nspace, library_path, hwloc_topology);
+std::shared_ptr<ServerHost> make_server_host(Exchange& exchange, std::string library_path) {
+    return std::make_shared<ServerHost>(exchange, std::move(library_path));
+}
+
+std::unique_ptr<FrontEnd> make_front_end(Namespace& nspace, std::shared_ptr<ServerHost> host) {
+    std::optional<LoopbackPort> port = open_loopback_port();
+    if (!port)
+        return nullptr;
+    return std::make_unique<OpenPmixFrontEnd>(nspace, std::move(host), std::move(*port));
 }
 
 } // namespace jobshell::openpmix

@@ -1,17 +1,15 @@
 #pragma once
 
 #include "pmix_server/exchange/namespace.hpp"
-#include "support/error.hpp"
 
 namespace jobshell::openpmix {
 
-class NoLoopback : public Error {
-public:
-    NoLoopback() : Error("OpenPMIx needs the loopback interface, which is down") {}
-};
+class ServerHost;
 
-// Runs an OpenPMIx server, for tasks that bring their own client.
-std::unique_ptr<FrontEnd> make_front_end(Namespace& nspace, const std::string& library_path,
-                                         void* hwloc_topology);
+// One for each shell. It starts nothing yet.
+std::shared_ptr<ServerHost> make_server_host(Exchange& exchange, std::string library_path);
+
+// For tasks that bring their own PMIx client. Null if the loopback interface is down.
+std::unique_ptr<FrontEnd> make_front_end(Namespace& nspace, std::shared_ptr<ServerHost> host);
 
 } // namespace jobshell::openpmix

@@ -1,99 +1,161 @@
 #pragma once
 
-// What the shell and the process that holds the OpenPMIx server say to each other.
+// What the shell and js-openpmix say to each other, in frames on the descriptor that it inherits.
+// Before the first frame the shell passes it a second socket, the side channel. Jobs' ports go down
+// that, and the number of a fatal signal comes up.
 
 #include "pmix_server/exchange/messages.hpp"
-#include "support/environment.hpp"
-#include "support/text.hpp"
+#include "pmix_server/exchange/spawn.hpp"
 
 namespace jobshell::openpmix {
 
-// The library's callback and its argument, which mean something only in the server's process.
-struct Completion {
-    uintptr_t callback = 0;
-    uintptr_t context = 0;
-    static auto fields(auto& self) { return std::tie(self.callback, self.context); }
+// As a client names it: unchecked, and the rank may be PMIX_RANK_WILDCARD.
+struct NamedProc {
+    std::string name_space;
+    Rank rank = 0;
+    static auto fields(auto& self) { return std::tie(self.name_space, self.rank); }
 };
+
+// Numbers a call that waits for the shell's down::Complete.
+using Ticket = uint64_t;
 
 namespace up {
-
-struct Started {
-    Environment variables; // for the node's first rank
-    static auto fields(auto& self) { return std::tie(self.variables); }
-};
 
 struct Failed {
     std::string message;
     static auto fields(auto& self) { return std::tie(self.message); }
 };
 
-struct Client {
-    enum class Has : uint8_t { connected, finalized, been_lost };
-    Rank rank = 0;
-    Has has{};
-    static auto fields(auto& self) { return std::tie(self.rank, self.has); }
-};
-
-struct Fence {
-    RankSet group;
-    std::string data;
-    bool lost_a_client = false;
-    std::optional<Duration> timeout;
-    Completion completion;
-    static auto fields(auto& self) {
-        return std::tie(self.group, self.data, self.lost_a_client, self.timeout, self.completion);
-    }
-};
-
-struct Get {
-    Rank owner = 0;
-    std::string key;
-    std::optional<Duration> timeout;
-    Completion completion;
-    static auto fields(auto& self) {
-        return std::tie(self.owner, self.key, self.timeout, self.completion);
-    }
-};
-
-struct Data {
-    uint64_t number = 0;
-    std::optional<std::string> data;
-    static auto fields(auto& self) { return std::tie(self.number, self.data); }
-};
-
 struct Flushed {
     static auto fields(auto& /*self*/) { return std::tie(); }
 };
 
+// All of this node's participants have entered it.
+struct Collective {
+    Ticket ticket = 0;
+    Operation operation{};
+    std::vector<NamedProc> procs;
+    std::string data;
+    bool lost_a_client = false;
+    std::optional<Duration> timeout;
+    static auto fields(auto& self) {
+        return std::tie(self.ticket, self.operation, self.procs, self.data, self.lost_a_client,
+                        self.timeout);
+    }
+};
+
+// For whichever local clients asked.
+struct Get {
+    Ticket ticket = 0;
+    NamedProc owner;
+    std::string key;
+    std::optional<Duration> timeout;
+    static auto fields(auto& self) {
+        return std::tie(self.ticket, self.owner, self.key, self.timeout);
+    }
+};
+
+// The rest concern one client.
+
+// Answers down::RequestData.
+struct Data {
+    uint64_t number = 0;
+    std::optional<std::string> data;
+    bool has_key = false;
+    static auto fields(auto& self) { return std::tie(self.number, self.data, self.has_key); }
+};
+
+enum class Presence : uint8_t { connected, finalized, lost };
+
+// Completed with the new job's namespace.
+struct Spawn {
+    Ticket ticket = 0;
+    SpawnRequest request;
+    static auto fields(auto& self) { return std::tie(self.ticket, self.request); }
+};
+
+// Completed with the wire form of what was found.
+struct Names {
+    Ticket ticket = 0;
+    names::Request request;
+    static auto fields(auto& self) { return std::tie(self.ticket, self.request); }
+};
+
+struct OfClient {
+    NamedProc client;
+    std::variant<Presence, Data, Spawn, Names, TaskEvent> news;
+    static auto fields(auto& self) { return std::tie(self.client, self.news); }
+};
+
 } // namespace up
 
-using Up = std::variant<up::Started, up::Failed, up::Client, up::Fence, up::Get, up::Data,
-                        up::Flushed, TaskEvent>;
+using Up = std::variant<up::Failed, up::Flushed, up::Collective, up::Get, up::OfClient>;
 
 namespace down {
 
-// Ends a fence or a Get. Send it once for each.
-struct Complete {
-    Completion completion;
-    int status = 0;
-    std::string data;
-    static auto fields(auto& self) { return std::tie(self.completion, self.status, self.data); }
+// The first frame.
+struct Start {
+    std::string library;
+    std::string host;
+    std::string directory;
+    std::string topology_xml;
+    static auto fields(auto& self) {
+        return std::tie(self.library, self.host, self.directory, self.topology_xml);
+    }
 };
 
-// Answered with what a local rank has committed, whenever it has.
+struct AddJob {
+    JobInfo job;
+    static auto fields(auto& self) { return std::tie(self.job); }
+};
+
+// The job's port is next on the side channel.
+struct Listen {
+    std::string name_space;
+    static auto fields(auto& self) { return std::tie(self.name_space); }
+};
+
+// The library also removes the files that the job's clients registered.
+struct RemoveJob {
+    std::string name_space;
+    static auto fields(auto& self) { return std::tie(self.name_space); }
+};
+
+// Send it once for each ticket.
+struct Complete {
+    Ticket ticket = 0;
+    int status = 0;
+    std::string data;
+    static auto fields(auto& self) { return std::tie(self.ticket, self.status, self.data); }
+};
+
+// Answered with all that a local rank has committed, once it has committed anything.
 struct RequestData {
     uint64_t number = 0;
-    Rank owner = 0;
-    static auto fields(auto& self) { return std::tie(self.number, self.owner); }
+    NamedProc owner;
+    std::string key;
+    static auto fields(auto& self) { return std::tie(self.number, self.owner, self.key); }
+};
+
+// Tells the local clients of one job that a rank has died.
+struct Notify {
+    std::string name_space;
+    NamedProc dead;
+    static auto fields(auto& self) { return std::tie(self.name_space, self.dead); }
 };
 
 enum class Request : uint8_t {
-    flush,       // answered once the library has told of the clients that it has lost so far
-    fall_silent, // the tasks are being ended, and what the library makes of that helps nobody
+    flush, // answered once all earlier frames are handled, and clients lost so far are reported
+    mute,  // tasks are being ended, and what the library prints about that helps nobody
+    unmute,
 };
 
 } // namespace down
 
-using Down = std::variant<down::Complete, down::RequestData, down::Request>;
+using Down = std::variant<down::AddJob, down::Listen, down::RemoveJob, down::Complete,
+                          down::RequestData, down::Notify, down::Request>;
+
+// The server's own name, which clients read from their variables.
+constexpr const char* server_name_space = "jobshell-server";
 
 } // namespace jobshell::openpmix

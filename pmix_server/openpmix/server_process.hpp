@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pmix_server/exchange/namespace.hpp"
+#include "pmix_server/exchange/exchange.hpp"
 #include "pmix_server/openpmix/messages.hpp"
 #include "support/stream.hpp"
 
@@ -8,36 +8,42 @@
 
 namespace jobshell::openpmix {
 
-// Runs the OpenPMIx server in a forked process. The library corrupts its heap when several clients
-// die in one fence, and blocks on a silent caller; the shell must outlive both.
-class ServerProcess {
+// The shell's end of js-openpmix. The library gets a process of its own because it corrupts its
+// heap when several clients die in one fence, and blocks on a silent caller.
+class ServerProcess : public std::enable_shared_from_this<ServerProcess> {
 public:
-    ServerProcess(Namespace& nspace, const std::string& library_path, void* hwloc_topology,
-                  std::function<void(Up)> on_message, Callback on_crash);
+    struct End {
+        std::string message;
+        bool is_crash = false; // perhaps over a client's death; no client has noticed it yet
+    };
 
-    const Environment& variables() const { return variables_; }
+    // Either callback may destroy this.
+    ServerProcess(Exchange& exchange, std::function<void(Up)> on_message,
+                  std::function<void(const End&)> on_end);
+
+    void start(const down::Start& settings);
     void send(const Down& message);
+    void hand_over_port(const std::string& name_space, int port);
 
     // Handles what the server has said so far.
     void drain();
-    // Also what it has yet to say of clients that are already lost.
+    // First waits a while for it to do all that it was sent, and to report lost clients.
     void flush();
-    // Has it remove the files that clients registered, and end.
-    void stop();
 
 private:
     size_t read_frame(std::string_view bytes);
-    void wait_until(const std::function<bool()>& is_met, std::optional<Duration> limit);
-    void deliver();
-    void handle_received();
+    size_t read_fatal_signal(std::string_view bytes);
+    void deliver(bool with_crash);
 
     std::function<void(Up)> on_message_;
-    Callback on_crash_;
-    Stream stream_;
+    std::function<void(const End&)> on_end_;
+    std::unique_ptr<Stream> stream_;
+    std::unique_ptr<Stream> side_channel_;
     std::deque<Up> received_; // since handling one may lead back here
     Timer delivery_;
-    Environment variables_;
-    bool flushed_ = false;
+    std::optional<End> end_;
+    bool has_spoken_ = false;
+    size_t flushes_awaited_ = 0;
 };
 
 } // namespace jobshell::openpmix
