@@ -78,11 +78,14 @@ bool Collectives::is_dead(Proc proc) const {
 
 Collectives::Entry& Collectives::entry_of(const Collective& collective) {
     const auto [entry, is_new] = series_.try_emplace(collective);
-    if (is_new)
-        for (const auto& [job, ranks] : collective.procs)
-            for (const Rank rank : exchange_.find(job)->local_ranks())
-                if (ranks.contains(rank))
-                    entry->second.local.push_back({job, rank});
+    if (!is_new)
+        return *entry;
+    if (const auto idle = rounds_of_idle_groups_.extract(collective))
+        entry->second.earlier_rounds = idle.mapped();
+    for (const auto& [job, ranks] : collective.procs)
+        for (const Rank rank : exchange_.find(job)->local_ranks())
+            if (ranks.contains(rank))
+                entry->second.local.push_back({job, rank});
     return *entry;
 }
 
@@ -98,8 +101,10 @@ void Collectives::enter(const Collective& collective, Arrival arrival) {
         const auto seat = open.second.seats.find(proc);
         return seat != open.second.seats.end() && !seat->second.arrival.then;
     });
-    if (round == series.rounds.end())
-        round = series.rounds.try_emplace(++series.entered[proc]).first;
+    if (round == series.rounds.end()) {
+        uint64_t& latest = series.entered.try_emplace(proc, series.earlier_rounds).first->second;
+        round = series.rounds.try_emplace(++latest).first;
+    }
     if (round->second.released) {
         const std::string data = round->second.data;
         const uint64_t context_id = round->second.context_id;
@@ -170,9 +175,14 @@ void Collectives::finish(Arrival& arrival, const CollectiveResult& result) {
 }
 
 bool Collectives::has_entered(Proc proc, const FenceId& fence) const {
-    const auto series = series_.find(Collective::of(proc.job, fence));
-    if (series == series_.end())
-        return false;
+    const Collective collective = Collective::of(proc.job, fence);
+    const auto series = series_.find(collective);
+    if (series == series_.end()) {
+        const auto idle = rounds_of_idle_groups_.find(collective);
+        return idle != rounds_of_idle_groups_.end() && idle->second >= fence.round;
+    }
+    if (series->second.earlier_rounds >= fence.round)
+        return true;
     return std::ranges::any_of(std::array{proc, whole_node}, [&](Proc seat) {
         const auto entered = series->second.entered.find(seat);
         return entered != series->second.entered.end() && entered->second >= fence.round;
@@ -207,14 +217,18 @@ void Collectives::fail_rounds(Series& series) {
 
 void Collectives::ranks_failed() {
     relay_.reroute();
-    for (Entry& entry : series_) {
-        if (!can_pass(entry.first.procs))
-            fail_rounds(entry.second);
-        std::vector<uint64_t> open;
-        for (const auto& [number, round] : entry.second.rounds)
-            open.push_back(number);
-        for (const uint64_t number : open)
-            pass_on_if_all_in(entry, number);
+    std::vector<std::pair<Collective, uint64_t>> open;
+    for (const auto& [collective, series] : series_)
+        for (const auto& [number, round] : series.rounds)
+            open.emplace_back(collective, number);
+    for (const auto& [collective, number] : open) {
+        const auto entry = series_.find(collective);
+        if (entry == series_.end())
+            continue;
+        if (can_pass(collective.procs))
+            pass_on_if_all_in(*entry, number);
+        else
+            fail_rounds(entry->second);
     }
 }
 
@@ -223,6 +237,7 @@ void Collectives::remove_job(JobId job) {
         if (collective.procs.contains(job))
             fail_rounds(series);
     std::erase_if(series_, [&](const Entry& entry) { return entry.first.procs.contains(job); });
+    std::erase_if(rounds_of_idle_groups_, [&](const auto& idle) { return idle.first.procs.contains(job); });
     std::erase_if(connections_, [&](const ProcSet& procs) { return procs.contains(job); });
     relay_.forget(job);
 }
@@ -312,6 +327,8 @@ void Collectives::release(JobId job, const FenceId& id, std::string_view data) {
         round.data = data;
         round.context_id = context_id;
     }
+    if (!collective.tag.empty() && series.rounds.empty())
+        rounds_of_idle_groups_[std::move(series_.extract(entry).key())] = id.round;
     JobId last_job = 0;
     for (Arrival& caller : callers)
         finish(caller, {CallStatus::done, data, context_id,

@@ -74,7 +74,8 @@ private:
     };
     struct Series {
         std::vector<Proc> local; // participants
-        std::map<Proc, uint64_t> entered;
+        uint64_t earlier_rounds = 0;
+        std::map<Proc, uint64_t> entered; // the latest round
         std::map<uint64_t, Round> rounds;
     };
     using Entry = std::pair<const Collective, Series>;
@@ -98,6 +99,8 @@ private:
     Exchange& exchange_;
     FenceRelay relay_{*this};
     std::map<Collective, Series> series_;
+    // Open MPI names a new group for each communicator, so of an idle one only the count is kept.
+    std::map<Collective, uint64_t> rounds_of_idle_groups_;
     std::multiset<ProcSet> connections_; // whose collectives turn here
     std::vector<Vertex> live_shells_;
     uint64_t contexts_assigned_ = 0;

@@ -35,6 +35,15 @@ Answer command_line(Job job, uint32_t /*member*/) {
     return join(commands, " : ");
 }
 
+template <auto Field>
+Answer of_each_app(Job job, uint32_t /*member*/) {
+    std::vector<std::string> numbers;
+    numbers.reserve(job.apps.size());
+    for (const JobInfo::App& app : job.apps)
+        numbers.push_back(std::to_string(app.*Field));
+    return join(numbers, " ");
+}
+
 Answer parent(Job job, uint32_t /*member*/) {
     return job.parent_name_space.empty() ? Answer()
                                          : make_proc(job.parent_name_space, job.parent_rank);
@@ -140,6 +149,9 @@ constexpr ReservedKey table[] = {
     {PMIX_TMPDIR, Realm::job, [](Job job, uint32_t) -> Answer { return job.tmp_dir; }},
     {PMIX_NSDIR, Realm::job, [](Job job, uint32_t) -> Answer { return job.namespace_dir(); }},
     {PMIX_TDIR_RMCLEAN, Realm::job, [](Job, uint32_t) -> Answer { return true; }},
+    // PRRTE's own, from which Open MPI 5 fills MPI_INFO_ENV.
+    {"OMPI_APP_SIZES", Realm::job, of_each_app<&JobInfo::App::size>},
+    {"OMPI_FIRST_RANKS", Realm::job, of_each_app<&JobInfo::App::first_rank>},
 
     {PMIX_APPNUM, Realm::app, [](Job, uint32_t app) -> Answer { return app; }},
     {PMIX_APP_SIZE, Realm::app, [](Job job, uint32_t app) -> Answer { return job.apps[app].size; }},

@@ -172,7 +172,7 @@ KeyValues::Lookup KeyValues::find_in_own_job(Rank rank, std::string_view key,
         const std::string xml(store_.find(job_.size(), topology_key, anyone).value.value_or(""));
         return OwnedValue(encode_value(borrow_as_pmix(xml)));
     }
-    if (is_reserved(key)) {
+    if (is_reserved(key) || rank == PMIX_RANK_WILDCARD) {
         if (auto value = find_reserved(job_, rank, key, directives))
             return std::move(*value);
         if (const auto put = rank < job_.size() ? find_committed(rank, key) : std::nullopt)

@@ -175,6 +175,7 @@ CASE(standard_keys) {
     EXPECT(!get(PMIX_RANK_WILDCARD, PMIX_SPAWNED)->data.flag);
     EXPECT(get(PMIX_RANK_WILDCARD, PMIX_AVAIL_PHYS_MEMORY)->data.uint64 > 0);
     EXPECT(job_number(PMIX_NUM_SLOTS) >= size);
+    EXPECT(number(get(PMIX_RANK_WILDCARD, "OMPI_APP_SIZES")->data.string) == (int)size);
     EXPECT(!strcmp(get(next_rank(), PMIX_PSET_NAME)->data.string, "jobshell://app/0"));
 }
 
