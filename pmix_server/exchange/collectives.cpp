@@ -237,7 +237,8 @@ void Collectives::remove_job(JobId job) {
         if (collective.procs.contains(job))
             fail_rounds(series);
     std::erase_if(series_, [&](const Entry& entry) { return entry.first.procs.contains(job); });
-    std::erase_if(rounds_of_idle_groups_, [&](const auto& idle) { return idle.first.procs.contains(job); });
+    std::erase_if(rounds_of_idle_groups_,
+                  [&](const auto& idle) { return idle.first.procs.contains(job); });
     std::erase_if(connections_, [&](const ProcSet& procs) { return procs.contains(job); });
     relay_.forget(job);
 }

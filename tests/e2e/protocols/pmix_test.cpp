@@ -75,6 +75,37 @@ TEST_CASE("each app is a process set", "[anywhere]") {
               .status == 0);
 }
 
+TEST_CASE("a spawned job connects to its parent, and they read each other", "[anywhere]") {
+    Job job(FrontEnd::native);
+    const Result result = job.run(job.command(4, {"--oversubscribe", "pmix_probe", "spawn"}));
+    CHECK(result.status == 0);
+    CHECK(occurrences(result.out, "passed on native\n") == 6);
+    CHECK(own_words(result.err) == "");
+}
+
+TEST_CASE("a spawn of a missing program fails, and the job goes on", "[anywhere]") {
+    Job job(FrontEnd::native);
+    const Result result =
+        job.run(job.command(2, {"--oversubscribe", "pmix_probe", "spawn_of_nothing"}));
+    CHECK(result.status == 0);
+    CHECK(occurrences(result.out, "passed on native\n") == 2);
+}
+
+TEST_CASE("under ULFM, survivors hear of a dead rank, read it and fence without it", "[anywhere]") {
+    Job job(FrontEnd::native);
+    const Result result = job.run(job.command(6, {"--with-ft", "ulfm", "pmix_probe", "death"}));
+    CHECK(occurrences(result.out, "passed on native\n") == 5);
+    CHECK_THAT(own_words(result.err), Contains(job.name_of(5)));
+}
+
+TEST_CASE("a lookup that waits is named") {
+    Job job(FrontEnd::native);
+    const Result result =
+        job.run(job.command(1, {"-o", "fence-timeout=1s", "pmix_probe", "lookup_of_nothing"}));
+    CHECK(result.status == 124);
+    CHECK_THAT(own_words(result.err), Contains("in a lookup of 'ocean'"));
+}
+
 TEST_CASE("a directory is removed only if it is registered as a tree") {
     Job job(FrontEnd::native);
     REQUIRE(job.bash("mkdir kept doomed && touch kept/data doomed/data").status == 0);

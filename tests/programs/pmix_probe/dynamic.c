@@ -38,6 +38,12 @@ CASE(names) {
     EXPECT(PMIx_Lookup(&found, 1, NULL, 0) == PMIX_ERR_NOT_FOUND);
 }
 
+CASE(lookup_of_nothing) {
+    const pmix_info_t wait = flag(PMIX_WAIT);
+    pmix_pdata_t found = {.key = "ocean"};
+    OK(PMIx_Lookup(&found, 1, &wait, 1));
+}
+
 static size_t construct(const char* name, const pmix_proc_t* members, size_t count) {
     pmix_info_t own = {PMIX_GROUP_LOCAL_CID, .value = {PMIX_SIZE, .data.size = self.rank + 100}};
     pmix_data_array_t shared = {PMIX_INFO, 1, &own};
