@@ -288,10 +288,10 @@ std::string Collectives::turn(JobId job, const FenceId& id) {
     const ProcSet procs = id.participants(job);
     if (id.detail->operation == Operation::connect) {
         connections_.insert(procs);
-        // exchange_.find(job)->host().report(task_event::Connected{jobs_of(procs)});
+        exchange_.find(job)->host().report(task_event::Connected{jobs_of(procs)});
     } else if (const auto connection = connections_.find(procs); connection != connections_.end()) {
         connections_.erase(connection);
-        // exchange_.find(job)->host().report(task_event::Disconnected{jobs_of(procs)});
+        exchange_.find(job)->host().report(task_event::Disconnected{jobs_of(procs)});
     }
     return {};
 }
