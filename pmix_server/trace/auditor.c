@@ -1,6 +1,7 @@
 // The LD_AUDIT library behind `-o pmix.trace`. It appends a line to the file that
 // JOBSHELL_PMIX_TRACE names for each of these events, with tabs between the fields:
 //
+//     start   PROGRAM -       PROGRAM is being traced
 //     open    OBJECT  NAME    OBJECT asked the loader for a PMIx library called NAME
 //     load    PATH    -       a PMIx library was loaded from PATH
 //     seek    OBJECT  SYMBOL  OBJECT called dlsym for SYMBOL
@@ -49,17 +50,24 @@ static struct iovec text(const char* string) {
     return (struct iovec){(void*)string, strlen(string)};
 }
 
+static void complain_once(void) {
+    static bool complained;
+    const struct iovec line[] = {text("jobshell: the PMIx trace is incomplete: cannot write "),
+                                 text(trace_file), text("\n")};
+    if (!complained)
+        complained = writev(STDERR_FILENO, line, sizeof line / sizeof *line) > 0;
+}
+
 // One write keeps the lines of many tasks apart. The file is not kept open, since the program may
 // close any descriptor and reuse its number.
 static void record(const char* event, const char* subject, const char* detail) {
     const struct iovec line[] = {text(event), text("\t"),   text(subject),
                                  text("\t"),  text(detail), text("\n")};
     const int fd = open(trace_file, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return;
-    while (writev(fd, line, sizeof line / sizeof *line) < 0 && errno == EINTR)
-        ;
-    close(fd);
+    if (fd < 0 || TEMP_FAILURE_RETRY(writev(fd, line, sizeof line / sizeof *line)) < 0)
+        complain_once();
+    if (fd >= 0)
+        close(fd);
 }
 
 // What PMIx's own libraries ask of each other is of no interest.
@@ -178,6 +186,7 @@ unsigned int la_version(unsigned int version) {
     trace_file = file != NULL ? strdup(file) : NULL;
     if (trace_file == NULL || readlink("/proc/self/exe", program, sizeof program - 1) < 0)
         return 0;
+    record("start", program, "-");
     return version < LAV_CURRENT ? version : LAV_CURRENT;
 }
 

@@ -18,6 +18,7 @@ struct Object {
 };
 
 struct Trace {
+    bool is_empty = true;
     std::map<std::string, Object> objects;
     Names loaded;
     std::map<std::string, int> unmet_needs; // "SYMBOL, for OBJECT"
@@ -33,6 +34,7 @@ void take(Trace& trace, std::string_view line) {
     const std::string& event = fields[0];
     const std::string subject = printable(fields[1], longest_field);
     const std::string detail = printable(fields[2], longest_field);
+    trace.is_empty = false;
     if (event == "open")
         trace.objects[subject].opened.insert(detail);
     else if (event == "seek")
@@ -98,6 +100,9 @@ std::string trace_report(std::string_view lines) {
     if (native)
         report += section("Calls refused", listing("  ", trace.calls["refused"])) +
                   section("Keys missing", listing("  ", trace.keys["missing"]));
+    else if (trace.is_empty)
+        return report + "\nNothing was recorded: the tasks are static or setuid programs, never "
+                        "started, or could not write in TMPDIR.\n";
     else
         report += "\nNo task used the native client, so calls and keys were not recorded.\n";
     report += section("Symbols missing", missing_symbols(trace)) +

@@ -73,6 +73,13 @@ TEST_CASE("a trace names a symbol that the loader could not bind, and no other")
           "\nSymbols missing\n  pmix_only_at_ibm, for " + program("pmix_lacks_symbol"));
 }
 
+TEST_CASE("a trace that could not be written says so") {
+    Job job;
+    const Result result = job.jobshell(
+        {"-n", "1", "-o", "pmix.trace=t", "env", "JOBSHELL_PMIX_TRACE=/dev/full", "true"});
+    CHECK_THAT(result.err, Contains("the PMIx trace is incomplete"));
+}
+
 TEST_CASE("a job that fails still leaves its trace") {
     Job job;
     const Result result = job.act(2, "init 1:exit=5 fence", {"-o", "pmix.trace=t"});

@@ -388,5 +388,6 @@ Calls forwarded to the program's own libpmix
 Keys found
   none
 )");
-    CHECK_THAT(trace_report(""), Contains("No task used the native client"));
+    CHECK_THAT(trace_report("start\t/app\t-\n"), Contains("No task used the native client"));
+    CHECK_THAT(trace_report(""), Contains("Nothing was recorded"));
 }
