@@ -90,6 +90,20 @@ TEST_CASE("a program whose wrapper drops the preload still joins its job") {
         "passed\npassed\n");
 }
 
+TEST_CASE("a program on PMIx 2.x keeps its own client behind a wrapper") {
+    Job job;
+    CHECK(job.jobshell({"-n", "1", "env", "LD_LIBRARY_PATH=" + program("pmix2"), "pmix_init_app"})
+              .status == 255); // what the stand-in's PMIx_Init returns
+}
+
+TEST_CASE("a script may run one MPI program after another", "[mpi]") {
+    Job job;
+    const Result result = job.run(job.running_bash(
+        2, mpi("ompi4.1").program() + " && " + each_mpi_of({"ompi4.1", "ompi4.0"}).program()));
+    CHECK(result.status == 0);
+    CHECK(sorted_lines(result.out) == from_each_rank(2, "rank # of 2\nrank # of 2"));
+}
+
 TEST_CASE("a sanitized child of an MPI program runs, with options of its own", "[mpi]") {
     Job job;
     expect_silent_success(job.jobshell({"-n", "1", mpi("ompi4.1").program(), "runs",
