@@ -28,9 +28,18 @@ std::optional<std::string> outer_launcher_variable(const Environment& environmen
     for (const char* name : {"JOBSHELL_RANK", "FLUX_JOB_ID"})
         if (!lookup(environment, name).value_or("").empty())
             return name;
-    for (const char* size : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "JSM_NAMESPACE_SIZE"})
-        if (parse_unsigned(lookup(environment, size).value_or("")).value_or(0) > 1)
+    const auto number = [&](const char* name) {
+        return parse_unsigned(lookup(environment, name).value_or("")).value_or(0);
+    };
+    for (const char* size : {"OMPI_COMM_WORLD_SIZE", "JSM_NAMESPACE_SIZE"})
+        if (number(size) > 1)
             return size;
+    // Under MpiDefault=pmi2, srun sets it for its terminal too. Hydra also sets MPI_LOCALNRANKS.
+    if (number("PMI_SIZE") > 1 &&
+        (environment.contains("MPI_LOCALNRANKS") || !is_at_srun_terminal(environment)))
+        return "PMI_SIZE";
+    if (number("PBS_NODENUM") > 0)
+        return "PBS_NODENUM";
     if (is_srun_task(environment))
         return "SLURM_STEP_NUM_TASKS";
     return std::nullopt;

@@ -224,14 +224,18 @@ bool is_in_numbered_step(const Environment& environment) {
     return step && *step < first_special_step;
 }
 
+// A step that is started from the terminal inherits SLURM_PTY_PORT, but not the terminal.
+bool is_at_srun_terminal(const Environment& environment) {
+    if (!environment.contains("SLURM_PTY_PORT"))
+        return false;
+    const auto task = parse_unsigned(lookup(environment, "SLURM_TASK_PID").value_or(""));
+    const auto in_task = has_terminal(static_cast<pid_t>(task.value_or(0)));
+    return in_task ? *in_task : has_terminal(getpid()).value_or(false); // a container hides it
+}
+
 bool is_srun_task(const Environment& environment) {
-    if (environment.contains("SLURM_PTY_PORT")) {
-        // A step that is started from the terminal inherits that variable, but not the terminal.
-        const auto task = parse_unsigned(lookup(environment, "SLURM_TASK_PID").value_or(""));
-        const auto in_task = has_terminal(static_cast<pid_t>(task.value_or(0)));
-        if (in_task ? *in_task : has_terminal(getpid()).value_or(false))
-            return false;
-    }
+    if (is_at_srun_terminal(environment))
+        return false;
     return is_in_numbered_step(environment) ||
            parse_unsigned(lookup(environment, "SLURM_STEP_NUM_TASKS").value_or("")).value_or(0) > 1;
 }

@@ -6,8 +6,9 @@
 
 namespace jobshell {
 
-// Whether this process belongs to a task that srun started, other than the one that has the
-// terminal of `srun --pty`.
+// Whether this process belongs to the task that has the terminal of `srun --pty`, or to any other
+// task that srun started.
+bool is_at_srun_terminal(const Environment& environment);
 bool is_srun_task(const Environment& environment);
 
 // Whether it is in a step that srun started at all. The batch script and salloc's shell are not.

@@ -220,6 +220,7 @@ SharedEnvironment srun_environment(Environment environment) {
     std::erase_if(environment, [](const auto& variable) {
         return has_prefix_in(option_prefixes, variable.first);
     });
+    environment.erase("SLURM_STEP_GPUS"); // a terminal's; not every kind of step sets its own
     environment[step_mark] = "1";
     // From 23.11 such a step reserves nothing and sees all of the job's GPUs and cores.
     environment["SLURM_EXTERNAL_LAUNCHER"] = "1";

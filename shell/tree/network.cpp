@@ -52,6 +52,15 @@ Fd listen_on(uint16_t port) {
     return {};
 }
 
+std::string peer_address(int socket) {
+    sockaddr_storage address{};
+    socklen_t size = sizeof address;
+    getpeername(socket, reinterpret_cast<sockaddr*>(&address), &size);
+    const std::string text = address_text(reinterpret_cast<sockaddr*>(&address));
+    constexpr std::string_view ipv4_in_ipv6 = "::ffff:";
+    return text.substr(text.starts_with(ipv4_in_ipv6) ? ipv4_in_ipv6.size() : 0);
+}
+
 bool is_ipv6(const std::string& address) {
     return address.find(':') != std::string::npos;
 }
@@ -125,15 +134,6 @@ uint16_t port_of(int socket) {
     return ntohs(address.sin6_port);
 }
 
-std::string peer_address(int socket) {
-    sockaddr_storage address{};
-    socklen_t size = sizeof address;
-    getpeername(socket, reinterpret_cast<sockaddr*>(&address), &size);
-    const std::string text = address_text(reinterpret_cast<sockaddr*>(&address));
-    constexpr std::string_view ipv4_in_ipv6 = "::ffff:";
-    return text.substr(text.starts_with(ipv4_in_ipv6) ? ipv4_in_ipv6.size() : 0);
-}
-
 Endpoint endpoint_of_peer(int socket, uint16_t port,
                           const std::vector<std::string>& own_addresses) {
     Endpoint endpoint;
@@ -151,17 +151,6 @@ Fd start_connect(const std::string& address, uint16_t port) {
     if (!socket ||
         (connect(socket.get(), target->ai_addr, target->ai_addrlen) < 0 && errno != EINPROGRESS))
         throw Error(strerror(errno));
-    return socket;
-}
-
-Fd bind_like(const std::string& /*address*/) {
-    return listen_in({});
-}
-
-Fd begin_connecting(const std::string& address, uint16_t port) {
-    const AddressInfo target = parse_address(address, port);
-    Fd socket = tcp_socket(target->ai_family);
-    std::ignore = connect(socket.get(), target->ai_addr, target->ai_addrlen);
     return socket;
 }
 

@@ -41,8 +41,4 @@ Endpoint endpoint_of_peer(int socket, uint16_t port, const std::vector<std::stri
 // Throws if it fails at once. Otherwise the socket becomes writable when the outcome is known.
 Fd start_connect(const std::string& address, uint16_t port);
 
-Fd bind_like(const std::string& address);
-std::string peer_address(int socket);
-Fd begin_connecting(const std::string& address, uint16_t port);
-
 } // namespace jobshell

@@ -192,8 +192,9 @@ TEST_CASE("a heterogeneous job that cannot be followed is refused", "[schedulers
 }
 
 TEST_CASE("under an outer launcher jobshell stays on its node", "[schedulers]") {
-    for (const char* sign : {"SLURM_STEP_NUM_TASKS", "SLURM_STEP_ID", "OMPI_COMM_WORLD_SIZE",
-                             "PMI_SIZE", "JSM_NAMESPACE_SIZE", "JOBSHELL_RANK", "FLUX_JOB_ID"})
+    for (const char* sign :
+         {"SLURM_STEP_NUM_TASKS", "SLURM_STEP_ID", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+          "JSM_NAMESPACE_SIZE", "JOBSHELL_RANK", "FLUX_JOB_ID", "PBS_NODENUM"})
         CHECK(plan_for("-n 9 true", slurm_job({{sign, "2"}})).job.hosts == Words{machine_name()});
     const Environment interactive_step{{"SLURM_STEP_NUM_TASKS", "1"},
                                        {"SLURM_STEP_ID", "4294967290"}};

@@ -119,6 +119,7 @@ TEST_CASE("at srun's terminal jobshell fills the job, and as a task it stays put
     SlurmJob job;
     CHECK(job.at_terminal("srun " + two_on_two, "jobshell hostname") ==
           Words{"n1", "n1", "n2", "n2"});
+    CHECK(job.at_terminal("srun --mpi=pmi2 -N2", "jobshell hostname") == Words{"n1", "n2"});
     const std::string one_task = "srun --overlap -N1 -n1 -w n2 jobshell hostname";
     CHECK(job.at_terminal("srun " + two_on_two, one_task) == Words{"n2"});
     CHECK(job.submit("salloc", two_on_two, one_task).out == "n2\n");
