@@ -26,6 +26,7 @@ public:
     // Runs the text as the job's script, under salloc or sbatch. Its stderr joins its stdout.
     Result submit(const std::string& command, const std::string& options, const std::string& text) {
         script("batch", "(" + text + "\n) > out 2>&1; echo $? > ended; mv ended status");
+        await_idle_nodes();
         REQUIRE(bash("rm -f status; " + command + " --quiet " + options + " ./batch").status == 0);
         return bash(await("status") + "; cat out; exit $(cat status)");
     }
@@ -33,6 +34,7 @@ public:
     // Runs the text in the shell that `srun --pty` gives, and returns its sorted output.
     Words at_terminal(const std::string& command, const std::string& text) {
         script("typed", "[[ -t 0 ]] || exit 0\n(" + text + ") > out");
+        await_idle_nodes();
         Process terminal = start_on_terminal(split(command + " --pty ./typed", ' '));
         CHECK(terminal.wait().status == 0);
         return sorted_lines(read("out"));
@@ -50,6 +52,10 @@ public:
         CHECK_FALSE(read("by-srun").empty());
         CHECK(sorted_lines(result.out) == sorted_lines(read("by-srun")));
     }
+
+private:
+    // Slurm passes over a node on which the last job is still ending.
+    void await_idle_nodes() { bash("while squeue --noheader | grep -q .; do sleep 0.02; done"); }
 };
 
 std::string each_way_to_submit() {
@@ -171,7 +177,7 @@ TEST_CASE("scancel --signal reaches every rank once", "[cluster]") {
     job.script("batch", R"sh(exec jobshell "$@" > out 2>&1)sh");
     job.write("out", "");
     const Result submitted = job.run(split("sbatch --parsable " + shape + " batch", ' ') +
-                                     job.actor("block init ready catch catch sleep"));
+                                     job.actor("block init ready catch catch finalize"));
     const std::string id = lines(submitted.out).at(0);
     Process watcher = job.start({"tail", "-n+1", "-f", "out"});
     watcher.wait_for_out("ready", 4);
@@ -182,7 +188,6 @@ TEST_CASE("scancel --signal reaches every rank once", "[cluster]") {
     watcher.wait_for_out("caught", 8);
     CHECK(occurrences(watcher.out(), "caught " + std::to_string(SIGUSR1)) == 4);
     CHECK(occurrences(watcher.out(), "caught " + std::to_string(SIGUSR2)) == 4);
-    job.run({"scancel", id});
 }
 
 TEST_CASE("a job goes on after a suspension that outlasts link-timeout", "[cluster]") {
