@@ -2,10 +2,12 @@
 
 #include "harness/job.hpp"
 
+#include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
 #include <csignal>
+#include <stdexcept>
 
 namespace jobshell::test {
 namespace {
@@ -25,6 +27,14 @@ public:
 private:
     pid_t pid_;
 };
+
+pid_t shell_on(const Job& job, const std::string& host) {
+    for (const pid_t pid : job.processes())
+        if (proc_status(pid, "Name") == "jobshell" &&
+            proc_file(pid, "cmdline").ends_with('\0' + host + '\0'))
+            return pid;
+    throw std::runtime_error("no shell runs on " + host);
+}
 
 } // namespace
 
@@ -115,7 +125,10 @@ TEST_CASE("ranks that outlast kill-timeout are killed", "[anywhere]") {
         job.start(job.acting(4, "block child init ready sleep", {"-o", "kill-timeout=100ms"}));
     shell.wait_for_out("ready", 4);
     shell.signal(SIGTERM);
-    CHECK(shell.wait().status == 128 + SIGTERM);
+    const Result result = shell.wait();
+    CHECK(result.status == 128 + SIGTERM);
+    CHECK_THAT(own_words(result.err),
+               Contains("ranks 0-3 had not ended after 100ms (-o kill-timeout)"));
 }
 
 TEST_CASE("a stopped rank does not keep a failed job", "[anywhere]") {
@@ -225,6 +238,88 @@ TEST_CASE("tasks inherit no blocked or ignored signal", "[anywhere]") {
 TEST_CASE("a caller that ignores SIGCHLD still gets the status") {
     Job job;
     CHECK(job.run(Words{"env", "--ignore-signal=CHLD"} + job.acting(2, "1:exit=5")).status == 5);
+}
+
+TEST_CASE("a scheduler's warning reaches every rank, and the job goes on", "[anywhere]") {
+    const auto [number, name] =
+        GENERATE(table<int, std::string>({{SIGXCPU, "XCPU"}, {SIGALRM, "ALRM"}, {SIGURG, "URG"}}));
+    Job job;
+    Process shell = job.start(job.running_bash(
+        4, "trap 'echo warned' " + name + "; echo ready; " + await("go") + " 2> /dev/null",
+        {"-o", "kill-timeout=10ms"}));
+    shell.wait_for_out("ready", 4);
+    shell.signal(number);
+    shell.wait_for_out("warned", 4);
+    job.write("go", "");
+    CHECK(shell.wait().status == 0);
+}
+
+TEST_CASE("a CONT that follows TSTP closely is not lost", "[anywhere]") {
+    Job job;
+    // With a parent in its session, as an orphaned process group cannot be stopped.
+    Process caller = job.start(Words{"bash", "-mc", R"("$@" & echo $! > pid; wait -f $!)", "bash"} +
+                               job.acting(16, "ready await=go say=done"));
+    caller.wait_for_out("ready", 16);
+    job.bash(await("pid") + R"(
+        for pause in 0 0.0005 0.001 0.002 0.004 0.001; do
+            kill -TSTP $(< pid); sleep $pause; kill -CONT $(< pid); sleep 0.02
+        done
+        touch go)");
+    CHECK(occurrences(caller.wait().out, "done") == 16);
+}
+
+TEST_CASE("a node that freezes after its tasks have ended does not keep the job", "[cluster]") {
+    const bool by_time_limit = GENERATE(false, true);
+    Job job;
+    const Words limit = by_time_limit ? Words{"--timeout", "5s"} : Words{};
+    Process shell = job.start(job.acting(
+        4, "ready 0:await=go",
+        limit + Words{"-o", "link-timeout=none", "-o", "stacks=off", "-o", "kill-timeout=100ms"}));
+    shell.wait_for_out("ready", 4);
+    shell.wait_until([&] { return kill(pid_of(shell, 2), 0) + kill(pid_of(shell, 3), 0) == -2; },
+                     "n2's ranks to be reaped");
+    const pid_t frozen = shell_on(job, "n2");
+    kill(frozen, SIGSTOP);
+    job.write("go", "");
+    if (!by_time_limit)
+        shell.signal(SIGTERM);
+    const Result result = shell.wait();
+    kill(frozen, SIGCONT);
+    CHECK(result.status == (by_time_limit ? 124 : 128 + SIGTERM));
+    CHECK_THAT(own_words(result.err), Contains("no word from n2"));
+}
+
+TEST_CASE("a node that freezes in a fence does not silence fence-timeout", "[cluster]") {
+    Job job;
+    Process shell = job.start(job.acting(4, "init ready await=go fence",
+                                         {"-o", "link-timeout=none", "-o", "fence-timeout=1s", "-o",
+                                          "stacks=off", "-o", "kill-timeout=100ms"}));
+    shell.wait_for_out("ready", 4);
+    const pid_t frozen = shell_on(job, "n2");
+    kill(frozen, SIGSTOP);
+    job.write("go", "");
+    const Result result = shell.wait();
+    kill(frozen, SIGCONT);
+    CHECK(result.status == 124);
+    CHECK_THAT(own_words(result.err), Contains("n2, which did not answer"));
+}
+
+TEST_CASE("a program that cannot be opened yet stops neither its shell nor a signal", "[cluster]") {
+    Job job;
+    job.bash("cp /bin/sleep slow");
+    job.wrap_shells("touch planned; " + await("leased") + R"(; exec "$@")");
+    Process shell = job.start(job.command(1, {"./slow", "1000"}));
+    job.bash(await("planned"));
+    const auto earlier = std::signal(SIGIO, SIG_IGN); // which tells that the lease is being broken
+    const Fd program(open(job.path("slow").c_str(), O_RDONLY | O_CLOEXEC));
+    REQUIRE(fcntl(program.get(), F_SETLEASE, F_WRLCK) == 0);
+    job.write("leased", "");
+    shell.wait_until([&] { return fcntl(program.get(), F_GETLEASE) != F_WRLCK; }, "the exec");
+    shell.signal(SIGTERM);
+    const Result result = shell.wait();
+    std::ignore = std::signal(SIGIO, earlier);
+    CHECK(result.status == 128 + SIGTERM);
+    CHECK(own_words(result.err) == "jobshell: the job was ended by SIGTERM\n");
 }
 
 } // namespace jobshell::test

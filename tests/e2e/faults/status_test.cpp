@@ -143,4 +143,16 @@ TEST_CASE("a report that cannot be written fails the job") {
     CHECK_THAT(own_words(result.err), Contains(file));
 }
 
+TEST_CASE("--keep-going goes on without a program that cannot be executed", "[anywhere]") {
+    Job job;
+    job.bash("echo '#!/no/interpreter' > broken; chmod +x broken");
+    Process shell = job.start(job.command(1, Words{"--keep-going", "./broken", ":", "-n", "3"} +
+                                                 job.actor("await=go say=done")));
+    shell.wait_for_err("interpreter");
+    job.write("go", "");
+    const Result result = shell.wait();
+    CHECK(result.status == 127);
+    CHECK(occurrences(result.out, "done") == 3);
+}
+
 } // namespace jobshell::test

@@ -189,4 +189,52 @@ TEST_CASE("the secret is in no command line and reaches no task", "[cluster]") {
     CHECK(occurrences(result.out, secret) == 0);
 }
 
+// With a fan-out of two, n2 is below n1.
+TEST_CASE("a shell that dies before it has reached its parent is named at once", "[cluster]") {
+    Job job;
+    job.wrap_shells("[ $HOSTNAME != n1 ] || " + await("go") + R"(
+        [ $HOSTNAME != n2 ] || echo $$ > pid
+        exec "$@")");
+    Process root = job.start(job.acting(8, "init fence", {"-o", "connect-timeout=1h"}));
+    // It has said hello once the root has taken more than the link's greeting and proof from it.
+    job.bash(await("pid") + R"(
+        until nsenter -n -t $(< pid) ss -Htip | grep -A 1 "pid=$(< pid)," | grep -Eq 'bytes_acked:(1[2-9].|[2-9]..)'
+        do sleep 0.01; done
+        kill -KILL $(< pid))");
+    expect_failure_naming(root.wait(), "n2");
+    job.write("go", "");
+}
+
+TEST_CASE("a suspended job whose root vanishes leaves its nodes", "[cluster]") {
+    Job job;
+    Process caller = job.start(Words{"bash", "-mc", R"("$@" & echo $! > pid; wait -f $!)", "bash"} +
+                               job.acting(2, "ready sleep", {"-o", "link-timeout=5s"}));
+    caller.wait_for_out("ready", 2);
+    const pid_t task = pid_of(caller, 0);
+    job.bash(await("pid") + "; kill -TSTP $(< pid)");
+    caller.wait_until([&] { return proc_status(task, "State").starts_with("T"); }, "the stop");
+    {
+        const CutLink cut("n1");
+        caller.wait_until([&] { return kill(task, 0) != 0; }, "the node to give up");
+    }
+    job.bash("kill -CONT $(< pid)");
+    CHECK_THAT(own_words(caller.wait().err), Contains("n1"));
+}
+
+TEST_CASE("silent callers do not use up the root's descriptors", "[cluster]") {
+    Job job;
+    hold_back_n3(job);
+    Process root =
+        job.start(Words{"prlimit", "--nofile=80"} + job.acting(8, "init fence finalize"));
+    Process strangers = job.start(
+        {"bash", "-c",
+         await("root") + "; for i in {1..120}; do exec {fd}<> $(< root); done; echo in; " +
+             await("ended")});
+    strangers.wait_for_out("in");
+    job.write("go", "");
+    CHECK(root.wait().status == 0);
+    job.write("ended", "");
+    strangers.wait();
+}
+
 } // namespace jobshell::test

@@ -179,4 +179,26 @@ TEST_CASE("Ctrl-C reaches each rank once, and a second one kills", "[anywhere]")
     CHECK(terminal.wait().status == 130);
 }
 
+TEST_CASE("a debugger on the terminal has its prompt, and takes Ctrl-C itself", "[anywhere]") {
+    Job job;
+    job.environment["TERM"] = "dumb";
+    Process terminal = job.start_on_terminal(
+        job.command(1, Words{"gdb", "-q", "-nx", "--args"} + job.actor("ready sleep") +
+                           Words{":", "-n", "1"} + job.actor("await=go say=spared")));
+    terminal.wait_for_out("(gdb) ");
+    terminal.type("run\n");
+    terminal.wait_for_out("ready");
+    terminal.type("\x03");
+    terminal.wait_for_out("received signal SIGINT");
+    terminal.wait_for_out("(gdb) ", 2);
+    terminal.type("print 6 * 7\n");
+    terminal.wait_for_out("= 42");
+    CHECK(occurrences(terminal.out(), "print 6 * 7") == 1);
+    job.write("go", "");
+    terminal.type("set confirm off\nquit\n");
+    const Result result = terminal.wait();
+    CHECK(result.status == 0);
+    CHECK_THAT(result.out, Contains("rank 1 spared"));
+}
+
 } // namespace jobshell::test

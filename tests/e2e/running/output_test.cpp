@@ -229,4 +229,34 @@ TEST_CASE("an output file that cannot be opened or written fails the job", "[any
     CHECK_THAT(own_words(result.err), Contains(file));
 }
 
+TEST_CASE("a slow reader does not keep a job past a signal or its time limit", "[anywhere]") {
+    const bool by_time_limit = GENERATE(false, true);
+    Job job;
+    job.bash("mkfifo slow");
+    // At this pace it would take hours over what is on its way.
+    Process reader = job.start(
+        {"bash", "-c", "while read -rn 100 && sleep 0.01; do touch reading; done < slow"});
+    const Words limit = by_time_limit ? Words{"--timeout", "2s"} : Words{};
+    Process shell = job.start(Words{"bash", "-c", R"(exec "$@" > slow)", "bash"} +
+                              job.command(4, limit + Words{"-o", "kill-timeout=1s", "yes"}));
+    if (!by_time_limit) {
+        job.bash(await("reading"));
+        shell.signal(SIGTERM);
+    }
+    CHECK(shell.wait().status == (by_time_limit ? 124 : 128 + SIGTERM));
+    reader.signal(SIGKILL);
+    reader.wait();
+}
+
+TEST_CASE("with -o pty each line is shown as it is printed, and no byte is changed", "[anywhere]") {
+    Job job;
+    job.write("bytes", random_bytes(300000));
+    // Like any C program, sed keeps its output in a buffer unless that goes to a terminal.
+    const std::string line = "(echo step 1; " + await("seen") + ") | sed -n p";
+    Process shell = job.start(job.running_bash(1, line + "; cat bytes", {"-o", "pty=on"}));
+    shell.wait_for_out("step 1\n");
+    job.write("seen", "");
+    CHECK((shell.wait().out == "step 1\n" + job.read("bytes")));
+}
+
 } // namespace jobshell::test
