@@ -102,9 +102,8 @@ void JobFamily::add_job(const std::shared_ptr<JobSpec>& spec, Member added, int 
 void JobFamily::spawn(JobId parent, const question::Spawn& spawn, const OnSpawned& then) {
     const Member& from = members_.at(parent);
     Member member{.depth = from.depth + 1, .on_spawned = then};
-    member.spawn_phrase =
-        fmt::format("{} could not spawn {}", rank_phrase(from.job->spec(), spawn.parent),
-                    spawned_programs(spawn.request));
+    member.parent_phrase = rank_phrase(from.job->spec(), spawn.parent);
+    member.programs = spawned_programs(spawn.request);
     try {
         if (member.depth > deepest_spawn)
             throw Error(fmt::format("spawns may be nested {} deep", deepest_spawn));
@@ -145,7 +144,9 @@ void JobFamily::start_spawned(JobId parent, const question::Spawn& spawn, Member
     const auto from = members_.find(parent);
     if (from == members_.end() || from->second.job->is_ending() || interruption_)
         return member.on_spawned({.error = "the job is ending"});
-    plan.universe_size = std::max(from->second.job->spec().plan.universe_size, plan.layout.size());
+    const JobPlan& parents = from->second.job->spec().plan;
+    plan.universe_size =
+        std::max(parents.universe_size, parents.layout.size() + plan.layout.size());
     std::shared_ptr<JobSpec> spec;
     try {
         spec = root_.admit(std::move(plan));
@@ -163,7 +164,9 @@ void JobFamily::start_spawned(JobId parent, const question::Spawn& spawn, Member
 }
 
 void JobFamily::refuse_spawn(Member& member, const std::string& why) {
-    console_.say(member.spawn_phrase + ": " + why);
+    const bool names_program = why.starts_with(member.programs + ": ");
+    console_.say(fmt::format("{} could not spawn {}", member.parent_phrase,
+                             names_program ? why : member.programs + ": " + why));
     std::exchange(member.on_spawned, {})({.error = why});
 }
 

@@ -48,8 +48,9 @@ private:
         std::unique_ptr<Job> job;
         std::shared_ptr<const CommandLine> command;
         uint32_t depth = 0;
-        std::string spawn_phrase; // "rank 0 on n1 could not spawn ./worker"
-        OnSpawned on_spawned;     // until the parent has its answer
+        std::string parent_phrase;
+        std::string programs;
+        OnSpawned on_spawned; // until the parent has its answer
         std::string start_error;
     };
 

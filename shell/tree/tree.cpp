@@ -198,10 +198,12 @@ void Tree::lose(Vertex vertex, const std::string& why) {
 }
 
 void Tree::announce_stop() {
+    is_stopping_ = true;
     transmit_to_all(compose(Kind::stopping));
 }
 
 void Tree::announce_resumption() {
+    is_stopping_ = false;
     transmit_to_all(compose(Kind::resumed));
 }
 
@@ -213,7 +215,7 @@ void Tree::beat() {
         if (!neighbour.link || neighbour.is_lost || neighbour.is_stopped)
             continue;
         neighbour.link->send(heartbeat);
-        if (neighbour.link->count_silence() > beats_per_timeout)
+        if (!is_stopping_ && neighbour.link->count_silence() > beats_per_timeout)
             lose(vertex,
                  "the link was silent for " + duration_text(timeout) + " (-o link-timeout)");
     }

@@ -68,6 +68,7 @@ private:
     std::optional<Duration> link_timeout_;
     Handlers handlers_;
     std::map<Vertex, Neighbour> neighbours_;
+    bool is_stopping_ = false; // neighbours then send no heartbeats
     Queries queries_;
     std::deque<Callback> own_messages_;
     Timer own_messages_due_;
