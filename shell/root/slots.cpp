@@ -95,6 +95,14 @@ Resources Slots::overfull() const {
     return overfull;
 }
 
+// Where slots outnumber cores, tasks are meant to share them, so one each is no reason to wait.
+NodeCounts Slots::needs(const JobPlan& plan, NodeId node, size_t index) const {
+    NodeCounts counts = demand_on(plan, node, nodes_[index].hardware.value_or(NodeCounts()));
+    if (cores_per_slot(index) == 0 && counts.cores <= plan.layout.count_on(node))
+        counts.cores = 0;
+    return counts;
+}
+
 // A job that oversubscribes a host needs all of it.
 bool Slots::has_room(const JobPlan& plan) const {
     for (NodeId id = 0; id < plan.hosts.size(); ++id) {
@@ -105,7 +113,7 @@ bool Slots::has_room(const JobPlan& plan) const {
             return false;
         if (!node.hardware)
             continue;
-        const NodeCounts wanted = demand_on(plan, id, *node.hardware);
+        const NodeCounts wanted = needs(plan, id, index);
         if (std::min(wanted.cores, node.hardware->cores) > node.free_cores.size() ||
             std::min(wanted.gpus, node.hardware->gpus) > node.free_gpus.size())
             return false;
@@ -121,12 +129,12 @@ void Slots::take(JobPlan& plan) {
         node.tasks += counts[id];
         if (!node.hardware)
             continue;
-        const NodeCounts wanted = demand_on(plan, id, *node.hardware);
+        const NodeCounts wanted = needs(plan, id, index);
         const uint32_t cores =
             std::max(wanted.cores, counts[id] * std::max(cores_per_slot(index), 1U));
         plan.shares.resize(plan.hosts.size());
         // A job that would have to crowd into the cores that are left is better off unconfined.
-        if (cores <= node.free_cores.size() || cores_per_slot(index) > 0 || wanted.cores > 0)
+        if (cores <= node.free_cores.size() || wanted.cores > 0)
             plan.shares[id].cores = take_lowest(node.free_cores, cores);
         plan.shares[id].gpus = take_lowest(node.free_gpus, wanted.gpus);
     }

@@ -42,6 +42,7 @@ private:
 
     uint32_t cores_per_slot(size_t index) const;
     uint32_t free_slots(size_t index) const;
+    NodeCounts needs(const JobPlan& plan, NodeId node, size_t index) const;
 
     const Resources& resources_;
     std::vector<Node> nodes_; // by the host's index

@@ -26,7 +26,7 @@ Link::Link(EventLoop& loop, Fd socket, const std::string& secret, LinkCodec::Sid
     : codec_(secret, side),
       stream_(
           loop, std::move(socket), [this](std::string_view bytes) { return read(bytes); },
-          [this] { end("the connection was closed"); }),
+          [this] { end(closed_by_peer); }),
       failure_due_(loop, [this] { std::rethrow_exception(std::exchange(failure_, nullptr)); }) {
     set_option(fd(), IPPROTO_TCP, TCP_NODELAY, 1);
     stream_.on_drained([this] { send_pieces(); });
@@ -93,6 +93,7 @@ void Link::probe_peer_machine(Duration timeout) const {
 
 size_t Link::read(std::string_view bytes) {
     silences_ = 0;
+    has_spoken_ = true;
     const auto handlers = handlers_;
     const bool was_proven = codec_.is_proven();
     LinkCodec::Decoded decoded;

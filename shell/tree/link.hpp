@@ -10,6 +10,8 @@ namespace jobshell {
 // An authenticated and encrypted connection to another shell.
 class Link {
 public:
+    static constexpr const char* closed_by_peer = "the connection was closed";
+
     struct Message {
         std::string head;
         // Links share it, and each seals a piece at a time, so a large one is in memory once.
@@ -29,6 +31,7 @@ public:
     void send(Message message);
     void close();
     bool open() const { return stream_.open(); }
+    bool has_spoken() const { return has_spoken_; }
     int fd() const { return stream_.fd(); }
 
     // How often in a row this has been called with nothing arriving in between.
@@ -50,6 +53,7 @@ private:
     size_t sent_of_body_ = 0; // of the first
     std::string incoming_;
     unsigned silences_ = 0;
+    bool has_spoken_ = false;
     std::exception_ptr failure_; // a handler's, kept until its frame is off the stream
     Timer failure_due_;
 };

@@ -32,7 +32,9 @@ bool LinkListener::drop_oldest() {
     forget_settled();
     if (callers_.empty())
         return false;
-    callers_.pop_front();
+    const auto silent = std::ranges::find_if(
+        callers_, [](const Caller& caller) { return !caller.link->has_spoken(); });
+    callers_.erase(silent != callers_.end() ? silent : callers_.begin());
     return true;
 }
 
@@ -58,23 +60,43 @@ void LinkListener::close() {
             caller.link->close();
 }
 
-LinkDialler::LinkDialler(EventLoop& loop, const Endpoint& endpoint, uint16_t own_port,
-                         std::string secret, OnLink on_link)
-    : loop_(loop), secret_(std::move(secret)), on_link_(std::move(on_link)),
-      connector_(loop, endpoint, own_port, std::bind_front(&LinkDialler::try_link, this)) {}
+LinkDialler::LinkDialler(EventLoop& loop, Endpoint endpoint, uint16_t own_port, std::string secret,
+                         OnLink on_link)
+    : loop_(loop), endpoint_(std::move(endpoint)), own_port_(own_port), secret_(std::move(secret)),
+      on_link_(std::move(on_link)) {
+    dial();
+}
+
+void LinkDialler::dial() {
+    connectors_.emplace_back(loop_, endpoint_, own_port_,
+                             std::bind_front(&LinkDialler::try_link, this));
+}
+
+// A listener that is crowded by strangers may hang up on a shell, too.
+void LinkDialler::give_up(const std::string& address, const std::string& why) {
+    constexpr size_t most_calls = 5;
+    if (why != Link::closed_by_peer || connectors_.size() == most_calls)
+        return connectors_.back().fail(address, why);
+    hang_up_all_but(nullptr);
+    dial();
+}
+
+void LinkDialler::hang_up_all_but(const Link* winner) {
+    connectors_.back().stop();
+    for (const auto& attempt : attempts_)
+        if (attempt.get() != winner)
+            attempt->close();
+}
 
 void LinkDialler::try_link(Fd socket, const std::string& address) {
     const auto win = [this, winner = attempts_.size()] {
-        connector_.stop();
-        for (const auto& attempt : attempts_)
-            if (attempt != attempts_[winner])
-                attempt->close();
+        hang_up_all_but(attempts_[winner].get());
         on_link_(attempts_[winner]);
     };
     attempts_.push_back(
         std::make_shared<Link>(loop_, std::move(socket), secret_, LinkCodec::Side::dialler));
     attempts_.back()->handle(
-        {.on_end = [this, address](const std::string& why) { connector_.fail(address, why); },
+        {.on_end = [this, address](const std::string& why) { give_up(address, why); },
          .on_proven = win});
 }
 

@@ -12,7 +12,7 @@ class LinkListener {
 public:
     using OnShell = std::function<void(std::shared_ptr<Link>, std::string_view first_message)>;
 
-    // Beyond `expected` and a margin, a new caller displaces the one that has waited longest.
+    // Beyond `expected` and a margin, a new caller displaces the oldest, a silent one if any is.
     LinkListener(EventLoop& loop, Fd socket, std::string secret, size_t expected, OnShell on_shell);
 
     void close();
@@ -41,19 +41,24 @@ public:
     using OnLink = std::function<void(std::shared_ptr<Link>)>;
 
     // Throws from the loop if every address fails. `own_port` is as for Connector.
-    LinkDialler(EventLoop& loop, const Endpoint& endpoint, uint16_t own_port, std::string secret,
+    LinkDialler(EventLoop& loop, Endpoint endpoint, uint16_t own_port, std::string secret,
                 OnLink on_link);
 
-    std::string describe() const { return connector_.describe(); }
+    std::string describe() const { return connectors_.back().describe(); }
 
 private:
+    void dial();
     void try_link(Fd socket, const std::string& address);
+    void give_up(const std::string& address, const std::string& why);
+    void hang_up_all_but(const Link* winner);
 
     EventLoop& loop_;
+    Endpoint endpoint_;
+    uint16_t own_port_;
     std::string secret_;
     OnLink on_link_;
     std::vector<std::shared_ptr<Link>> attempts_;
-    Connector connector_;
+    std::list<Connector> connectors_;
 };
 
 } // namespace jobshell

@@ -45,7 +45,7 @@ void Tree::attach(Vertex neighbour, const std::shared_ptr<Link>& link) {
         return link->close();
     entry.link = link;
     if (!link->open())
-        return lose(neighbour, "the connection was closed");
+        return lose(neighbour, Link::closed_by_peer);
     link->handle({[this, neighbour](std::string_view message) { receive(neighbour, message); },
                   [this, neighbour](const std::string& why) { lose(neighbour, why); }});
     for (Link::Message& message : std::exchange(entry.unsent, {}))

@@ -245,7 +245,7 @@ TEST_CASE("a scheduler's warning reaches every rank, and the job goes on", "[any
         GENERATE(table<int, std::string>({{SIGXCPU, "XCPU"}, {SIGALRM, "ALRM"}, {SIGURG, "URG"}}));
     Job job;
     Process shell = job.start(job.running_bash(
-        4, "trap 'echo warned' " + name + "; echo ready; " + await("go") + " 2> /dev/null",
+        4, "trap 'echo warned' " + name + "; echo ready; " + await("go") + " 2> /dev/null; true",
         {"-o", "kill-timeout=10ms"}));
     shell.wait_for_out("ready", 4);
     shell.signal(number);
@@ -257,8 +257,9 @@ TEST_CASE("a scheduler's warning reaches every rank, and the job goes on", "[any
 TEST_CASE("a CONT that follows TSTP closely is not lost", "[anywhere]") {
     Job job;
     // With a parent in its session, as an orphaned process group cannot be stopped.
-    Process caller = job.start(Words{"bash", "-mc", R"("$@" & echo $! > pid; wait -f $!)", "bash"} +
-                               job.acting(16, "ready await=go say=done"));
+    Process caller =
+        job.start(Words{"bash", "-c", R"(set -m; "$@" & echo $! > pid; set +m; wait $!)", "bash"} +
+                  job.acting(16, "ready await=go say=done"));
     caller.wait_for_out("ready", 16);
     job.bash(await("pid") + R"(
         for pause in 0 0.0005 0.001 0.002 0.004 0.001; do

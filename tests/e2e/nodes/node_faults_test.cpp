@@ -124,7 +124,7 @@ TEST_CASE("a job that is idle or stopped for longer than link-timeout lives on",
     Job job;
     // With a parent in its session, as an orphaned process group cannot be stopped.
     Process caller = job.start(
-        Words{"bash", "-mc", R"("$@" & echo $! > pid; wait -f $!)", "bash"} +
+        Words{"bash", "-c", R"(set -m; "$@" & echo $! > pid; set +m; wait $!)", "bash"} +
         job.acting(8, "init ready await=go fence finalize say=done", {"-o", "link-timeout=2s"}));
     caller.wait_for_out("ready", 8);
     job.bash(stopped ? "kill -TSTP $(< pid); sleep 3; kill -CONT $(< pid)" : "sleep 3");
@@ -207,16 +207,15 @@ TEST_CASE("a shell that dies before it has reached its parent is named at once",
 
 TEST_CASE("a suspended job whose root vanishes leaves its nodes", "[cluster]") {
     Job job;
-    Process caller = job.start(Words{"bash", "-mc", R"("$@" & echo $! > pid; wait -f $!)", "bash"} +
-                               job.acting(2, "ready sleep", {"-o", "link-timeout=5s"}));
+    Process caller =
+        job.start(Words{"bash", "-c", R"(set -m; "$@" & echo $! > pid; set +m; wait $!)", "bash"} +
+                  job.acting(2, "ready sleep", {"-o", "link-timeout=5s"}));
     caller.wait_for_out("ready", 2);
     const pid_t task = pid_of(caller, 0);
     job.bash(await("pid") + "; kill -TSTP $(< pid)");
     caller.wait_until([&] { return proc_status(task, "State").starts_with("T"); }, "the stop");
-    {
-        const CutLink cut("n1");
-        caller.wait_until([&] { return kill(task, 0) != 0; }, "the node to give up");
-    }
+    const CutLink cut("n1");
+    caller.wait_until([&] { return kill(task, 0) != 0; }, "the node to give up");
     job.bash("kill -CONT $(< pid)");
     CHECK_THAT(own_words(caller.wait().err), Contains("n1"));
 }

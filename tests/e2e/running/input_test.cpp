@@ -187,7 +187,7 @@ TEST_CASE("a debugger on the terminal has its prompt, and takes Ctrl-C itself", 
                            Words{":", "-n", "1"} + job.actor("await=go say=spared")));
     terminal.wait_for_out("(gdb) ");
     terminal.type("run\n");
-    terminal.wait_for_out("ready");
+    terminal.wait_for_out("rank 0 pid");
     terminal.type("\x03");
     terminal.wait_for_out("received signal SIGINT");
     terminal.wait_for_out("(gdb) ", 2);
