@@ -113,7 +113,7 @@ TEST_CASE("a child that fails ends its parent, is named, and gives the status", 
     DynamicJob job(one_stack_for_each_front_end());
     const Result result = job.perform(2, {"failing_child"});
     CHECK(result.status == 7);
-    CHECK_THAT(own_words(result.err), Contains("rank 1") && Contains("job 2"));
+    CHECK_THAT(own_words(result.err), Contains("rank 1 of spawned job 1"));
 }
 
 TEST_CASE("jobshell ends when all its jobs have", "[mpi]") {
