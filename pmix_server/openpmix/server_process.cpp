@@ -62,7 +62,7 @@ size_t ServerProcess::read_frame(std::string_view bytes) {
     if (std::holds_alternative<up::Flushed>(message))
         --flushes_awaited_;
     else if (const auto* failure = std::get_if<up::Failed>(&message))
-        end_ = {failure->message};
+        end_ = End{failure->message};
     else
         received_.push_back(std::move(message));
     delivery_.start({});
@@ -71,7 +71,7 @@ size_t ServerProcess::read_frame(std::string_view bytes) {
 
 size_t ServerProcess::read_fatal_signal(std::string_view bytes) {
     if (has_spoken_)
-        end_ = {"the OpenPMIx server has crashed", true};
+        end_ = End{"the OpenPMIx server has crashed", true};
     else
         stream_->close();
     delivery_.start({});
@@ -87,9 +87,9 @@ void ServerProcess::deliver(bool with_crash) {
     }
     // It reports every fatal signal but SIGKILL.
     if (!end_ && !stream_->open())
-        end_ = {has_spoken_ ? "the OpenPMIx server, js-openpmix, was killed by SIGKILL"
-                            : "OpenPMIx crashed while starting; see ulimit -v, ulimit -u and "
-                              "ulimit -n"};
+        end_ = End{has_spoken_ ? "the OpenPMIx server, js-openpmix, was killed by SIGKILL"
+                               : "OpenPMIx crashed while starting; see ulimit -v, ulimit -u and "
+                                 "ulimit -n"};
     if (end_ && on_end_ && (with_crash || !end_->is_crash))
         std::exchange(on_end_, {})(*end_);
 }

@@ -16,6 +16,11 @@ constexpr uint32_t most_keys_per_rank = 65536;
 // MPICH 4.0 crashes on one of more than 480 characters. Given none, it compares host names.
 constexpr size_t longest_mapping = 470;
 
+// MPICH 5 names files in /dev/shm after it, so no two jobs on a host may share one.
+std::string key_space_of(const JobInfo& job) {
+    return "kvs_" + job.job_id + "_" + std::to_string(job.id - 1);
+}
+
 } // namespace
 
 Service::Service(Namespace& nspace, bool offers_topology_file)
@@ -26,9 +31,8 @@ Service::Service(Namespace& nspace, bool offers_topology_file)
         keys_.put_for_this_node(key, value);
 }
 
-// MPICH 5 names files in /dev/shm after it, so no two jobs on a host may share one.
-std::string Service::key_space_name(JobId id) const {
-    return "kvs_" + job().job_id + "_" + std::to_string(id - 1);
+std::string Service::key_space_name() const {
+    return key_space_of(job());
 }
 
 void Service::admit_pair(Rank rank, std::string_view key, std::string_view value, bool is_new) {
@@ -139,7 +143,8 @@ void Service::lookup(Rank rank, const std::string& name, const OnValue& then) {
 
 void Service::spawn(Rank rank, const SpawnRequest& request, const OnValue& then) {
     nspace_.spawn(rank, request, [this, then](const SpawnResult& result) {
-        const std::string name = key_space_name(result.job);
+        const Namespace* child = nspace_.exchange().find(result.job); // it may have ended already
+        const std::string name = child != nullptr ? key_space_of(child->job()) : "ended";
         then(result.error.empty() ? &name : nullptr);
     });
 }

@@ -20,7 +20,7 @@ public:
 
     Namespace& nspace() { return nspace_; }
     const JobInfo& job() const { return nspace_.job(); }
-    std::string key_space_name() const { return key_space_name(job().id); }
+    std::string key_space_name() const;
 
     void put(Rank rank, std::string_view key, std::string_view value);
     const std::string* get(std::string_view key);
@@ -46,7 +46,6 @@ private:
         OnValue then;
     };
 
-    std::string key_space_name(JobId id) const;
     void change_names(Rank rank, names::Request request, const OnDone& then);
     void admit_pair(Rank rank, std::string_view key, std::string_view value, bool is_new);
     void write_topology_file();
