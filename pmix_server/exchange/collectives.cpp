@@ -23,7 +23,7 @@ std::vector<JobId> jobs_of(const ProcSet& procs) {
     return jobs;
 }
 
-std::string describe(const Collective& collective, JobId own_job, uint32_t own_size) {
+std::string describe(Exchange& exchange, const Collective& collective, JobId own_job) {
     if (collective.operation == Operation::group_construct ||
         collective.operation == Operation::group_destruct)
         return std::string(collective.operation == Operation::group_construct ? "the construction"
@@ -35,11 +35,12 @@ std::string describe(const Collective& collective, JobId own_job, uint32_t own_s
     std::vector<std::string> others;
     for (const JobId job : jobs_of(collective.procs))
         if (job != own_job)
-            others.push_back(std::to_string(job));
+            others.push_back(exchange.find(job)->title());
     if (!others.empty())
-        return call + (others.size() == 1 ? " with job " : " with jobs ") + join(others, ", ");
+        return call + " with " + join(others, " and ");
     const RankSet& group = collective.procs.at(own_job);
-    return group.size() == own_size ? call : call + " of " + group.phrase();
+    return group.size() == exchange.find(own_job)->job().size() ? call
+                                                                : call + " of " + group.phrase();
 }
 
 } // namespace
@@ -190,11 +191,10 @@ bool Collectives::has_entered(Proc proc, const FenceId& fence) const {
 }
 
 void Collectives::list_waits(JobId job, std::vector<Wait>& waits) const {
-    const uint32_t job_size = exchange_.find(job)->job().size();
     for (const auto& [collective, series] : series_) {
         if (series.rounds.empty() || !collective.procs.contains(job))
             continue;
-        const std::string what = describe(collective, job, job_size);
+        const std::string what = describe(exchange_, collective, job);
         for (const auto& [number, round] : series.rounds) {
             const FenceId id = collective.seen_from(job, number);
             for (const Proc proc : series.local) {

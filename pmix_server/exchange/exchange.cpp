@@ -96,8 +96,7 @@ void Exchange::route(Vertex from, Namespace& nspace, PeerMessage message) {
                    },
                    [&](Fetched& reply) {
                        if (has_reached(reply.asker))
-                           fetches_.finish(reply.ticket, reply.status,
-                                           std::move(reply.data).value_or(""));
+                           fetches_.finish(reply.ticket, reply.status, std::move(reply.data));
                    },
                    [&](NameRequest& request) {
                        if (has_reached(0))

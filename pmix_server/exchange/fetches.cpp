@@ -78,7 +78,7 @@ void Fetches::list_waits(JobId job, std::vector<Wait>& waits) const {
         std::string what = "a Get of \"" + printable(call.request.key) + "\" from rank " +
                            std::to_string(call.request.owner);
         if (call.owner_job != job)
-            what += " of job " + std::to_string(call.owner_job);
+            what += " of " + exchange_.find(call.owner_job)->title();
         waits.push_back({*call.rank, std::move(what), std::nullopt, call.request.timed});
     }
 }

@@ -50,10 +50,6 @@ public:
     virtual void ranks_died(const JobInfo& /*job*/, const RankSet& /*ranks*/) {}
     // Another job is being removed from this shell.
     virtual void job_removed(const JobInfo& /*job*/) {}
-
-    // Only for Namespace::enter_fence() and fetch(Fetch).
-    virtual void release_fence(const FenceStep& /*step*/) {}
-    virtual void finish_fetch(const Fetched& /*answer*/) {}
 };
 
 } // namespace jobshell

@@ -82,7 +82,7 @@ struct Fetched {
     Vertex asker = 0;
     uint64_t ticket = 0;
     CallStatus status{};
-    std::optional<std::string> data;
+    std::string data;
 
     static auto fields(auto& self) {
         return std::tie(self.asker, self.ticket, self.status, self.data);

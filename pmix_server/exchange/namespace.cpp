@@ -198,6 +198,10 @@ void Namespace::announce_deaths(const JobInfo& job, const RankSet& ranks) {
             offered->ranks_died(job, ranks);
 }
 
+std::string Namespace::title() const {
+    return "the job that runs '" + printable(job_.apps.at(0).command, 80) + "'";
+}
+
 RankSet Namespace::without_failed(const RankSet& ranks) const {
     std::vector<Rank> rest = ranks.list();
     std::erase_if(rest, [&](Rank rank) { return has_failed(rank); });
@@ -305,26 +309,6 @@ void Namespace::answer_for_ended(const Fetch& request) {
     // A deserter's askers are woken by the verdict, so that their failure cannot come first.
     hold(request);
     host_.report(task_event::Deserted{request.owner});
-}
-
-void Namespace::enter_fence(FenceStep step) {
-    Arrival arrival{.job = job_.id, .data = std::move(step.data), .lists_own_waits = true};
-    arrival.then = [this, id = step.id](const CollectiveResult& result) {
-        if (result.status == CallStatus::done)
-            front_ends_.at(id.front_end)->release_fence({id, std::string(result.data)});
-    };
-    exchange_.collectives().enter(Collective::of(job_.id, step.id), std::move(arrival));
-}
-
-void Namespace::fetch(Fetch request) {
-    FetchCall call{.job = job_.id, .owner_job = job_.id, .request = request};
-    call.then = [this, request](CallStatus status, std::string data) {
-        Fetched answer{0, request.ticket, status, {}};
-        if (status == CallStatus::done)
-            answer.data = std::move(data);
-        front_ends_.at(request.front_end)->finish_fetch(answer);
-    };
-    exchange_.fetches().fetch(std::move(call));
 }
 
 } // namespace jobshell

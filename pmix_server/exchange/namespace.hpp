@@ -12,12 +12,11 @@ class Exchange;
 // What a Namespace needs from the shell around it.
 class NamespaceHost {
 public:
-    virtual void send(Vertex /*neighbour*/, const PeerMessage& /*message*/) {} // never called
     virtual void report(const TaskEvent& event) = 0;
     // A file. If it is a directory, it stays.
     virtual void remove_at_end(const std::string& path) = 0;
     // A directory, with all that is in it.
-    virtual void remove_tree_at_end(const std::string& path) { remove_at_end(path + "/"); }
+    virtual void remove_tree_at_end(const std::string& path) = 0;
 
     // It spares each rank the discovery, but is slow, so ask only once an MPI has shown itself.
     virtual std::string topology_xml() = 0;
@@ -97,11 +96,8 @@ public:
     void hold(const Fetch& request) { held_fetches_[request.owner].push_back(request); }
     void retry_fetches(Rank owner);
 
-    // The earlier forms of Collectives::enter() and Fetches::fetch().
-    void enter_fence(FenceStep step);
-    void fetch(Fetch request);
-
     // For the Exchange.
+    std::string title() const; // as another job's messages name it
     Vertex shell_of(Rank rank) const { return job_.vertices.at(job_.layout.node_of(rank)); }
     std::vector<Vertex> shells_of(const RankSet& ranks) const;
     RankSet without_failed(const RankSet& ranks) const;

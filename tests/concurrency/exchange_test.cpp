@@ -371,7 +371,7 @@ TEST_CASE("waits for a job end with it, and what was read of it stays", "[exchan
         return parent.meet(Operation::connect, {parent.proc(0), peer}).status;
     };
     auto connected = start_waiting(shells, 0, connect);
-    CHECK(shells.waits_of(0).at(0).what == "a connect with job 2");
+    CHECK(shells.waits_of(0).at(0).what == "a connect with the job that runs 'app'");
     auto got = start_waiting(shells, 1, [&] { return other.get(peer, "never", {nullptr, 0}, 1h); });
 
     shells.remove_job(child);

@@ -35,7 +35,6 @@ public:
     Host(Shells& shells, Vertex self)
         : exchange(shells.loop_, *this, shells.shape_, self), shells_(shells) {}
 
-    using NamespaceHost::send;
     void send(Vertex neighbour, JobId job, const PeerMessage& message) override {
         if (shells_.cut_off_.contains(neighbour) || shells_.cut_off_.contains(exchange.self()))
             return;

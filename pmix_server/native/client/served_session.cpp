@@ -70,6 +70,8 @@ void call_back(Attachment& self, pmix_op_cbfunc_t callback, pmix_status_t status
 }
 
 pmix_status_t register_cleanup(Attachment& self, const Directives& directives) {
+    if (!directives.find(PMIX_REGISTER_CLEANUP) && !directives.find(PMIX_REGISTER_CLEANUP_DIR))
+        self.channel.ask(request::Refused{"PMIx_Job_control"});
     request::RemoveAtEnd removal{directives.files_to_remove(), directives.trees_to_remove()};
     require(!removal.files.empty() || !removal.trees.empty(), PMIX_ERR_NOT_SUPPORTED);
     return self.channel.ask(std::move(removal));

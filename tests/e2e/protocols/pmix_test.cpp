@@ -33,7 +33,8 @@ TEST_CASE("PMIx semantics hold on both front ends", "[anywhere]") {
         "plain_types", "strings_and_procs", "data_arrays", "large_values", "many_keys", "scopes",
         "stored_internally", "optional_get", "timed_get", "uncommitted_put", "late_commit",
         "late_second_commit", "uncollected_get", "get_from_any_rank", "get_nb", "fence_nb",
-        "fence_holds", "subset_fences", "fences_of_neighbours", "threads", "standard_keys");
+        "fence_holds", "subset_fences", "fences_of_neighbours", "threads", "standard_keys",
+        "subset_abort");
     Job job(each_pmix_front_end());
     expect_to_pass(job, name);
 }
@@ -42,9 +43,9 @@ TEST_CASE("PMIx semantics hold on both front ends", "[anywhere]") {
 TEST_CASE("the native client follows the standard where OpenPMIx does not", "[anywhere]") {
     const std::string name =
         GENERATE("forked_child", "outside_scope", "refused_puts", "refreshed_get", "get_ownership",
-                 "overlapping_fences", "subset_abort", "overwritten_keys", "init_after_finalize",
-                 "finalize_with_barrier", "own_uncommitted_keys", "get_that_an_mpi_does_without",
-                 "names", "groups", "event_for_the_job");
+                 "overlapping_fences", "overwritten_keys", "init_after_finalize",
+                 "finalize_with_barrier", "own_uncommitted_keys", "names",
+                 "get_that_an_mpi_does_without", "groups", "event_for_the_job");
     Job job(FrontEnd::native);
     expect_to_pass(job, name);
 }
@@ -63,9 +64,9 @@ TEST_CASE("PMIx knows each rank's app", "[anywhere]") {
 
 TEST_CASE("a call that is not served fails at once and is named", "[anywhere]") {
     Job job(each_pmix_front_end());
-    const Result result = job.run(job.command(2, {"pmix_probe", "allocation"}));
+    const Result result = job.run(job.command(2, {"pmix_probe", "pause_of_a_rank"}));
     CHECK(result.status == 0);
-    CHECK_THAT(own_words(result.err), Contains("PMIx_Allocation_request"));
+    CHECK_THAT(own_words(result.err), Contains("PMIx_Job_control"));
 }
 
 TEST_CASE("each app is a process set", "[anywhere]") {

@@ -2,7 +2,6 @@
 
 #include "pmix_probe.h"
 
-#include <dlfcn.h>
 #include <sched.h>
 #include <sys/wait.h>
 
@@ -179,13 +178,12 @@ CASE(standard_keys) {
     EXPECT(!strcmp(get(next_rank(), PMIX_PSET_NAME)->data.string, "jobshell://app/0"));
 }
 
-// Looked up by name, since a program that imports it is given OpenPMIx's client.
-CASE(allocation) {
-    __typeof__(&PMIx_Allocation_request) call = dlsym(RTLD_DEFAULT, "PMIx_Allocation_request");
-    pmix_info_t one_node = {PMIX_ALLOC_NUM_NODES, .value = {PMIX_UINT64, .data.uint64 = 1}};
-    pmix_info_t* results = NULL;
-    size_t count = 0;
-    EXPECT(call(PMIX_ALLOC_NEW, &one_node, 1, &results, &count) == PMIX_ERR_NOT_SUPPORTED);
+CASE(pause_of_a_rank) {
+    const pmix_proc_t target = peer(next_rank());
+    const pmix_info_t request = flag(PMIX_JOB_CTRL_PAUSE);
+    struct Completion completion = {0};
+    OK(PMIx_Job_control_nb(&target, 1, &request, 1, on_control, &completion));
+    EXPECT(await_completion(&completion) == PMIX_ERR_NOT_SUPPORTED);
 }
 
 CASE(subset_abort) {

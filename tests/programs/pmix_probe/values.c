@@ -203,6 +203,31 @@ CASE(refused_puts) {
     EXPECT(get_number(next_rank(), key, PMIX_UINT32) == 5);
 }
 
+static void print_memory_of_shell(void) {
+    char command[96];
+    snprintf(command, sizeof command, "grep VmHWM /proc/%d/status", getppid());
+    EXPECT(self.rank != 0 || system(command) == 0);
+}
+
+CASE(one_key_many_times) {
+    static char bytes[1024];
+    pmix_value_t value = {PMIX_BYTE_OBJECT, .data.bo = {bytes, sizeof bytes}};
+    for (int round = 0; round < 100000; ++round) {
+        OK(PMIx_Put(PMIX_GLOBAL, "key", &value));
+        OK(PMIx_Commit());
+    }
+    exchange();
+    print_memory_of_shell();
+}
+
+CASE(forty_megabytes) {
+    enum { bytes = 40 << 20 };
+    put_and_exchange("blob",
+                     (pmix_value_t){PMIX_BYTE_OBJECT, .data.bo = {calloc(bytes, 1), bytes}});
+    barrier();
+    print_memory_of_shell();
+}
+
 // For a job under ulimit -f.
 CASE(file_size_limit) {
     enum { bytes = 4 << 20 };
