@@ -12,11 +12,13 @@ Contender::Contender(Case what, const Launcher& launcher, Command command)
 
 void Contender::take_turn(Runner& runner, const Settings& settings) {
     const auto end = std::chrono::steady_clock::now() + settings.budget;
+    // A sweep is many launches.
+    const Duration limit = settings.time_limit * (1 + case_.jobs / 50);
     while (entry_.status == Entry::Status::ok) {
-        const Outcome outcome = runner.run(command_, settings.budget + settings.time_limit);
+        const Outcome outcome = runner.run(command_, settings.budget + limit);
         if (outcome.timed_out) {
             entry_.status = Entry::Status::hung;
-            entry_.problem = "ended after " + duration_text(settings.time_limit);
+            entry_.problem = "ended after " + duration_text(limit);
             return;
         }
         try {
@@ -64,7 +66,7 @@ void Contender::record_probe_samples(const std::string& output) {
         const std::vector<std::string> words = split(line, ' ');
         if (words.size() < 4 || words[0] != "samples")
             continue;
-        entry_.protocol = printable(words[1]);
+        entry_.protocol = words[1] == "-" ? "" : printable(words[1]);
         entry_.batch = std::max<unsigned>(entry_.batch, parse_unsigned(words[2]).value_or(1));
         for (size_t at = 3; at < words.size(); ++at)
             if (const double nanoseconds = std::strtod(words[at].c_str(), nullptr); nanoseconds > 0)

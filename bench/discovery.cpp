@@ -1,6 +1,5 @@
 #include "bench/discovery.hpp"
 
-#include "shell/installation.hpp"
 #include "support/error.hpp"
 
 #include <fmt/core.h>
@@ -38,9 +37,10 @@ constexpr const char* usual_names[] = {"mpirun.openmpi", "mpiexec.hydra", "mpiru
 
 Launchers front_ends(const std::vector<std::string>& users_options) {
     const auto with = [&](const char* name, std::vector<std::string> options,
-                          const std::vector<Work>& works) {
+                          const std::vector<Work>& works, std::vector<std::string> wrapper = {}) {
         Launcher launcher{name, Family::jobshell, {}, works};
-        launcher.words = {fs::path(installation::executable()).replace_filename("jobshell")};
+        launcher.words = {jobshell_path()};
+        launcher.wrapper = std::move(wrapper);
         options.insert(options.end(), users_options.begin(), users_options.end());
         for (const std::string& option : options)
             launcher.words.insert(launcher.words.end(), {"-o", option});
@@ -51,7 +51,9 @@ Launchers front_ends(const std::vector<std::string>& users_options) {
         with("jobshell-native", {"pmix=native"}, exchanges),
         with("jobshell-openpmix", {"pmix=openpmix"}, exchanges),
         with("jobshell-pmi", {"mpi=none", "pmix=off", "pmi=on"}, exchanges),
-        with("jobshell", {}, {Work::launch, Work::hello, Work::output}),
+        with("jobshell", {}, {Work::launch, Work::hello, Work::output, Work::spawn}),
+        with("jobshell-wrapped", {}, {Work::init, Work::fence, Work::modex, Work::hello}, {"env"}),
+        with("jobshell-pool", {}, {Work::sweep}),
         with("jobshell-none", {"mpi=none"}, {Work::launch}),
     };
 }
@@ -117,6 +119,8 @@ public:
                 any = true;
                 identify(directory / name);
             }
+        if (is_executable(directory / "prte") && is_executable(directory / "prun"))
+            add({"prun", Family::prun, {fs::absolute(directory / "prun")}, {Work::sweep}});
         if (environment_.contains("SLURM_JOB_ID") && is_executable(directory / "srun"))
             identify(directory / "srun");
         const auto is_second_copy = [](const Launcher& other) { return other.name.ends_with('+'); };
@@ -150,8 +154,11 @@ private:
             if (at == std::string::npos)
                 continue;
             if (family == Family::slurm) {
-                add({"srun-pmix", family, {path, "--mpi=pmix"}});
-                add({"srun-pmi2", family, {path, "--mpi=pmi2"}});
+                const std::vector works{Work::init, Work::fence, Work::modex, Work::launch,
+                                        Work::output};
+                add({"srun-pmix", family, {path, "--mpi=pmix"}, works});
+                add({"srun-pmi2", family, {path, "--mpi=pmi2"}, works});
+                add({"srun-steps", family, {path, "--mpi=none"}, {Work::sweep}});
             } else {
                 add({fmt::format("{}-{}", name, first_version(answer, at)),
                      family,
@@ -185,7 +192,7 @@ Launchers find_launchers(const Settings& settings, const Environment& environmen
         search.add_given(launcher);
     for (const fs::path& directory : directories(environment))
         search.look_in(directory);
-    search.found.push_back({"floor", Family::floor, {}, {Work::fence}});
+    search.found.push_back({"floor", Family::floor, {}, {Work::fence, Work::sweep}});
     return std::move(search.found);
 }
 

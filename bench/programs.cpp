@@ -14,10 +14,6 @@ namespace fs = std::filesystem;
 
 constexpr Duration time_to_compile = std::chrono::minutes(2);
 
-std::string installed(const char* name) {
-    return fs::path(installation::native_client()).replace_filename(name);
-}
-
 std::string make_directory_in(const fs::path& parent) {
     std::string path = parent / "jobshell-bench.XXXXXX";
     if (mkdtemp(path.data()) == nullptr)
@@ -47,7 +43,8 @@ std::optional<std::string> Programs::build_hello(const Launcher& launcher, Envir
     // A wrapper from a binary distribution names the compiler of the machine that built it.
     for (const char* compiler : {"OMPI_CC", "MPICH_CC"})
         environment.emplace(compiler, "cc");
-    Command compile{{launcher.mpi_compiler, "-o", hello, installed("hello.c")}, environment};
+    Command compile{{launcher.mpi_compiler, "-o", hello, installation::private_file("hello.c")},
+                    environment};
     // Not every wrapper records where its library is.
     const fs::path libraries = fs::path(launcher.mpi_compiler).parent_path().parent_path() / "lib";
     if (fs::exists(libraries / "libmpi.so"))
@@ -64,8 +61,18 @@ std::vector<std::string> Programs::words(const Case& what, Side side, Duration b
         return {"true"};
     if (what.work == Work::hello)
         return {hello_of_mpi_.at(what.mpi)};
-    return {installed("jobshell-probe"), side == Side::floor ? "floor" : name_of(what.work),
-            std::to_string(what.ranks), std::to_string(what.bytes), std::to_string(budget.count())};
+    if (what.work == Work::spawn)
+        return {hello_of_mpi_.at(what.mpi), std::to_string(what.ranks)};
+    if (what.work == Work::sweep)
+        return {installation::private_file("jobshell-probe"), "sweep", std::to_string(what.ranks),
+                std::to_string(what.jobs)};
+    std::vector<std::string> words{installation::private_file("jobshell-probe"),
+                                   side == Side::floor ? "floor" : name_of(what.work),
+                                   std::to_string(what.ranks), std::to_string(what.bytes),
+                                   std::to_string(budget.count())};
+    if (side == Side::floor && !what.hosts.empty())
+        words.push_back(what.hosts[0]);
+    return words;
 }
 
 } // namespace jobshell::bench

@@ -11,8 +11,8 @@
 namespace jobshell::bench {
 
 const std::vector<std::string>& work_names() {
-    static const std::vector<std::string> names{"init", "fence", "modex",
-                                                "true", "hello", "output"};
+    static const std::vector<std::string> names{"init",  "fence",  "modex", "true",
+                                                "hello", "output", "spawn", "sweep"};
     return names;
 }
 
@@ -32,11 +32,14 @@ std::string Case::title() const {
     std::string text = name_of(work);
     if (work == Work::modex)
         text += fmt::format(" {} B", bytes);
-    if (work == Work::hello)
+    if (runs_mpi())
         text += " " + mpi;
     if (work == Work::output)
         text += fmt::format(" {:.0f} MB", static_cast<double>(bytes) * ranks / 1e6);
-    text += fmt::format(", {} rank{}", ranks, ranks == 1 ? "" : "s");
+    if (work == Work::sweep)
+        text += fmt::format(" {} jobs, {} at a time", jobs, ranks);
+    else
+        text += fmt::format(", {} rank{}", ranks, ranks == 1 ? "" : "s");
     if (hosts.size() > 2)
         text += fmt::format(" on {} hosts", hosts.size());
     else if (!hosts.empty())

@@ -8,7 +8,7 @@
 
 namespace jobshell::bench {
 
-enum class Work { init, fence, modex, launch, hello, output };
+enum class Work { init, fence, modex, launch, hello, output, spawn, sweep };
 
 // In the order of the enumeration.
 const std::vector<std::string>& work_names();
@@ -17,11 +17,13 @@ const std::string& name_of(Work work);
 // One thing to measure under every launcher.
 struct Case {
     Work work = Work::init;
-    uint32_t ranks = 1;
+    uint32_t ranks = 1;             // of a spawn, the children; of a sweep, the jobs at a time
     std::vector<std::string> hosts; // none for this machine
     size_t bytes = 0;               // of a modex value, or of each rank's output
-    std::string mpi;                // of a hello
+    std::string mpi;                // of a hello or a spawn
+    uint32_t jobs = 0;              // of a sweep
 
+    bool runs_mpi() const { return work == Work::hello || work == Work::spawn; }
     std::string title() const;
 };
 

@@ -34,7 +34,8 @@ int milliseconds_until(Clock::time_point deadline) {
     return static_cast<int>(std::clamp<Duration>(left, 0ms, 1h).count());
 }
 
-// Gives the error number, or 0. A session of its own keeps the terminal's signals from the child.
+// Gives the error number, or 0. A process group of its own keeps the terminal's signals from the
+// child.
 int spawn(pid_t& pid, const Command& command, const Fd& out, const Fd& err, const sigset_t& mask) {
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);

@@ -14,6 +14,7 @@ namespace {
 
 constexpr uint32_t most_value_bytes = 16 << 20;
 constexpr uint32_t most_turns = 1000;
+constexpr uint32_t most_jobs = 1'000'000;
 constexpr size_t output_bytes = 16'000'000;
 
 using Text = const std::string&;
@@ -64,11 +65,13 @@ struct Option {
 };
 
 constexpr Option options[] = {
-    {"--works", "LIST", "of init,fence,modex,true,hello,output (all)", add_works},
+    {"--works", "LIST", "of init,fence,modex,true,hello,output,spawn,sweep (all)", add_works},
     {"--ranks", "LIST", "rank counts (a few that suit each work)",
      [](Settings& s, Text list) { s.ranks = numbers(list, max_job_ranks); }},
     {"--bytes", "LIST", "sizes of a modex value (256)",
      [](Settings& s, Text list) { s.value_bytes = numbers(list, most_value_bytes); }},
+    {"--jobs", "N", "jobs in a sweep (200)",
+     [](Settings& s, Text count) { s.sweep_jobs = number(count, most_jobs); }},
     {"--hosts", "LIST", "spread the ranks over 'a,b' or 'n[1-4]', or 'local'; may be repeated",
      add_hosts},
     {"--launcher", "PATH", "one more mpirun, mpiexec or srun, or NAME=COMMAND; may be repeated",
@@ -101,6 +104,8 @@ const Option& find_option(Text name) {
 }
 
 std::vector<uint32_t> usual_ranks(Work work, uint32_t hosts) {
+    if (work == Work::spawn || work == Work::sweep)
+        return {std::max(4U, hosts)};
     const bool whole_job = work == Work::hello || work == Work::output;
     if (hosts > 0)
         return whole_job ? std::vector{4 * hosts} : std::vector{hosts, 4 * hosts};
@@ -137,7 +142,12 @@ std::vector<Case> Settings::cases() const {
     for (const auto& hosts : host_lists)
         for (const Work work : works)
             for (const uint32_t count : ranks.empty() ? usual_ranks(work, hosts.size()) : ranks)
-                add_cases(all, {work, count, hosts}, value_bytes);
+                add_cases(all,
+                          {.work = work,
+                           .ranks = count,
+                           .hosts = hosts,
+                           .jobs = work == Work::sweep ? sweep_jobs : 0},
+                          value_bytes);
     return all;
 }
 

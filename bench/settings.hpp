@@ -13,6 +13,7 @@ struct Settings {
     std::vector<std::string> launchers;
     std::vector<std::string> only; // patterns of launchers' names
     std::vector<std::string> jobshell_options;
+    uint32_t sweep_jobs = 200;
     uint32_t turns = 3;
     Duration budget{60};
     Duration time_limit{10'000};
@@ -24,7 +25,7 @@ struct Settings {
     bool version = false;
 
     bool selects(const std::string& launcher) const;
-    // Hello cases come without their MPI.
+    // Hello and spawn cases come without their MPI.
     std::vector<Case> cases() const;
 };
 

@@ -40,7 +40,7 @@ private:
 };
 
 bool needs_shared_files(const Case& what) {
-    return what.work == Work::hello && !what.hosts.empty();
+    return what.runs_mpi() && !what.hosts.empty();
 }
 
 class Tournament {
@@ -56,7 +56,7 @@ public:
         std::vector<Case> cases;
         const std::vector<std::string> mpis = build_hellos();
         for (Case what : wanted_)
-            for (const std::string& mpi : what.work == Work::hello ? mpis : std::vector{what.mpi}) {
+            for (const std::string& mpi : what.runs_mpi() ? mpis : std::vector{what.mpi}) {
                 what.mpi = mpi;
                 cases.push_back(what);
             }
@@ -74,7 +74,7 @@ private:
     // Gives the launchers whose MPI has one.
     std::vector<std::string> build_hellos() {
         std::vector<std::string> mpis;
-        if (std::count(settings_.works.begin(), settings_.works.end(), Work::hello) == 0)
+        if (std::ranges::none_of(wanted_, &Case::runs_mpi))
             return mpis;
         for (const Launcher& launcher : launchers_) {
             if (launcher.family != Launcher::Family::open_mpi &&

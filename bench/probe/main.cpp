@@ -1,5 +1,6 @@
 // The program that jobshell-bench starts under every launcher:
-//     jobshell-probe init|fence|modex|floor|output RANKS BYTES BUDGET-IN-MS
+//     jobshell-probe init|fence|modex|floor|output RANKS BYTES BUDGET-IN-MS [FLOOR'S-FIRST-HOST]
+//     jobshell-probe sweep AT-A-TIME JOBS COMMAND...
 // It reports in lines of the form "samples PROTOCOL BATCH NANOSECONDS...".
 #include "timing.hpp"
 
@@ -10,11 +11,11 @@
 namespace jobshell::probe {
 namespace {
 
-void report(const Channel& channel, const Samples& samples) {
+void report(const char* protocol, const Samples& samples) {
     // Short lines, written one by one, survive launchers that mix ranks' output.
     constexpr size_t samples_per_line = 50;
     for (size_t first = 0; first < samples.times.size(); first += samples_per_line) {
-        std::printf("samples %s %u", channel.protocol(), samples.batch);
+        std::printf("samples %s %u", protocol, samples.batch);
         for (size_t at = first; at < std::min(first + samples_per_line, samples.times.size()); ++at)
             std::printf(" %.1f", samples.times[at].count() * 1e9);
         std::printf("\n");
@@ -41,12 +42,18 @@ std::unique_ptr<Channel> open_offered() {
     throw std::runtime_error("the launcher offers neither PMIx nor PMI-1");
 }
 
-void run(const std::string& work, unsigned ranks, size_t bytes, Seconds budget) {
+std::unique_ptr<Channel> open_floor(unsigned ranks, const char* first_host) {
+    return first_host != nullptr ? open_tcp_relay(*open_offered(), first_host, ranks)
+                                 : open_shared_memory(ranks);
+}
+
+void run(const std::string& work, unsigned ranks, size_t bytes, Seconds budget,
+         const char* first_host) {
     if (work == "output")
         return write_lines(bytes);
 
     const auto start = Clock::now();
-    const auto channel = work == "floor" ? open_shared_memory(ranks) : open_offered();
+    const auto channel = work == "floor" ? open_floor(ranks, first_host) : open_offered();
     Samples samples{{Clock::now() - start}};
     if (channel->size() != ranks)
         throw std::runtime_error("the job's size is " + std::to_string(channel->size()));
@@ -58,7 +65,7 @@ void run(const std::string& work, unsigned ranks, size_t bytes, Seconds budget) 
     // No rank's printing or exit may take a CPU from one that is still being timed.
     channel->collect();
     if (work == "init" || channel->rank() == 0)
-        report(*channel, samples);
+        report(channel->protocol(), samples);
     channel->finalize();
 }
 
@@ -67,10 +74,15 @@ void run(const std::string& work, unsigned ranks, size_t bytes, Seconds budget) 
 
 int main(int argc, char** argv) {
     try {
-        if (argc != 5)
+        using namespace jobshell::probe;
+        if (argc < 5)
             throw std::runtime_error("this program is started by jobshell-bench");
-        jobshell::probe::run(argv[1], std::stoul(argv[2]), std::stoul(argv[3]),
-                             std::chrono::milliseconds(std::stoul(argv[4])));
+        const std::string work = argv[1];
+        if (work == "sweep")
+            report("-", time_sweep(std::stoul(argv[2]), std::stoul(argv[3]), argv + 4));
+        else
+            run(work, std::stoul(argv[2]), std::stoul(argv[3]),
+                std::chrono::milliseconds(std::stoul(argv[4])), argv[5]);
         return 0;
     } catch (const std::exception& error) {
         std::fprintf(stderr, "jobshell-probe: %s\n", error.what());

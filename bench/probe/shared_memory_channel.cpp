@@ -26,19 +26,9 @@ unsigned usable_cpus() {
 
 class SharedMemoryChannel : public Channel {
 public:
-    explicit SharedMemoryChannel(unsigned ranks) : size_(ranks), crowded_(ranks > usable_cpus()) {
-        void* memory = mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE,
-                            MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-        if (memory == MAP_FAILED)
-            throw std::runtime_error("cannot map shared memory");
-        shared_ = new (memory) Shared{};
-        for (unsigned next = 1; next < ranks && rank_ == 0; ++next) {
-            const pid_t child = fork();
-            if (child < 0)
-                throw std::runtime_error("cannot fork");
-            rank_ = child == 0 ? next : 0;
-        }
-    }
+    explicit SharedMemoryChannel(unsigned ranks)
+        : shared_(new (map_shared(sizeof(Shared))) Shared{}), rank_(fork_into(ranks)), size_(ranks),
+          crowded_(ranks > usable_cpus()) {}
 
     const char* protocol() const override { return "memory"; }
     unsigned rank() const override { return rank_; }
@@ -61,20 +51,40 @@ public:
         value = shared_->value.data();
     }
 
-    void finalize() override {
-        while (wait(nullptr) > 0) {
-        }
-    }
+    void finalize() override { wait_for_forked(); }
 
 private:
-    Shared* shared_ = nullptr;
+    Shared* shared_;
     uint64_t goal_ = 0;
-    unsigned rank_ = 0;
+    unsigned rank_;
     unsigned size_;
     bool crowded_;
 };
 
 } // namespace
+
+void* map_shared(size_t bytes) {
+    void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        throw std::runtime_error("cannot map shared memory");
+    return memory;
+}
+
+unsigned fork_into(unsigned count) {
+    for (unsigned next = 1; next < count; ++next) {
+        const pid_t child = fork();
+        if (child < 0)
+            throw std::runtime_error("cannot fork");
+        if (child == 0)
+            return next;
+    }
+    return 0;
+}
+
+void wait_for_forked() {
+    while (wait(nullptr) > 0) {
+    }
+}
 
 std::unique_ptr<Channel> open_shared_memory(unsigned ranks) {
     return std::make_unique<SharedMemoryChannel>(ranks);

@@ -1,5 +1,9 @@
 #include "timing.hpp"
 
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <random>
 #include <stdexcept>
@@ -123,6 +127,20 @@ Samples time_modexes(Channel& channel, size_t value_bytes, Seconds budget) {
     const unsigned count =
         agree(channel, "count", how_many_fit(budget, each, 3, most_modex_samples));
     return sample(count, 1, round);
+}
+
+Samples time_sweep(unsigned at_a_time, unsigned jobs, char** command) {
+    return sample(1, 1, [&] {
+        unsigned started = 0;
+        for (unsigned ended = 0; ended < jobs; ++ended) {
+            for (pid_t pid = 0; started < std::min(jobs, ended + at_a_time); ++started)
+                if (posix_spawnp(&pid, command[0], nullptr, nullptr, command, environ) != 0)
+                    throw std::runtime_error(std::string("cannot start ") + command[0]);
+            int status = 0;
+            if (wait(&status) < 0 || status != 0)
+                throw std::runtime_error("a job failed");
+        }
+    });
 }
 
 } // namespace jobshell::probe

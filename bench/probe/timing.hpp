@@ -21,4 +21,7 @@ struct Samples {
 Samples time_fences(Channel& channel, Seconds budget);
 Samples time_modexes(Channel& channel, size_t value_bytes, Seconds budget);
 
+// One sample: the time to run the command so many times. Throws if it ever fails.
+Samples time_sweep(unsigned at_a_time, unsigned jobs, char** command);
+
 } // namespace jobshell::probe

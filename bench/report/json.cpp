@@ -40,8 +40,13 @@ Json describe(const Comparison& comparison) {
     for (const Entry& entry : comparison.entries)
         entries.push_back(describe(comparison, entry));
     const Case& what = comparison.what;
-    return {{"work", name_of(what.work)}, {"ranks", what.ranks},           {"hosts", what.hosts},
-            {"bytes", what.bytes},        {"mpi", text_or_null(what.mpi)}, {"results", entries}};
+    return {{"work", name_of(what.work)},
+            {"ranks", what.ranks},
+            {"hosts", what.hosts},
+            {"bytes", what.bytes},
+            {"mpi", text_or_null(what.mpi)},
+            {"jobs", what.jobs != 0 ? Json(what.jobs) : Json()},
+            {"results", entries}};
 }
 
 } // namespace

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <csignal>
+#include <filesystem>
 
 using namespace jobshell::test;
 
@@ -30,21 +31,33 @@ size_t count_timed(const Words& results) {
                          [](const std::string& result) { return result.ends_with(" ok timed"); });
 }
 
+// Beside Debian's two MPIs, whatever else is installed.
+void offer_only(Sandbox& box, const Words& peers) {
+    box.environment["JOBSHELL_PEERS"] = box.path("peers");
+    std::filesystem::create_directory(box.path("peers"));
+    for (const std::string& name : peers)
+        std::filesystem::create_directory_symlink(mpi(name).prefix, box.path("peers/" + name));
+}
+
 } // namespace
 
 TEST_CASE("the benchmark times each work under each front end") {
     Sandbox box;
-    const Result result = box.run(patient_bench + Words{"--only=jobshell*,floor", "--ranks=3",
-                                                        "--bytes=3000", "--svg=out.svg"});
+    const Result result =
+        box.run(patient_bench + Words{"--only=jobshell*,floor", "--ranks=3", "--jobs=7",
+                                      "--bytes=3000", "--svg=out.svg"});
     CHECK(result.status == 0);
     CHECK(outcomes(box) == Words{"init jobshell-native ok timed", "init jobshell-openpmix ok timed",
-                                 "init jobshell-pmi ok timed", "fence jobshell-native ok timed",
+                                 "init jobshell-pmi ok timed", "init jobshell-wrapped ok timed",
+                                 "fence jobshell-native ok timed",
                                  "fence jobshell-openpmix ok timed", "fence jobshell-pmi ok timed",
-                                 "fence floor ok timed", "modex jobshell-native ok timed",
+                                 "fence jobshell-wrapped ok timed", "fence floor ok timed",
+                                 "modex jobshell-native ok timed",
                                  "modex jobshell-openpmix ok timed", "modex jobshell-pmi ok timed",
-                                 "true jobshell ok timed", "true jobshell-none ok timed",
-                                 "output jobshell ok timed"});
-    CHECK_THAT(result.err, Contains("[2/5] fence, 3 ranks"));
+                                 "modex jobshell-wrapped ok timed", "true jobshell ok timed",
+                                 "true jobshell-none ok timed", "output jobshell ok timed",
+                                 "sweep jobshell-pool ok timed", "sweep floor ok timed"});
+    CHECK_THAT(result.err, Contains("[2/6] fence, 3 ranks"));
     CHECK_THAT(result.out, Contains("Summary") && Contains("MB/s"));
     CHECK(box.run({"xmllint", "--noout", "out.svg"}).status == 0);
     CHECK(box.leftovers() == "");
@@ -52,7 +65,7 @@ TEST_CASE("the benchmark times each work under each front end") {
 
 TEST_CASE("the benchmark runs beside Open MPI's launchers and Hydra", "[mpi]") {
     Sandbox box;
-    box.environment["JOBSHELL_PEERS"] = mpi("ompi5").prefix + "/..";
+    offer_only(box, {"ompi5", "mpich5"});
     const Result result = box.run(
         patient_bench + Words{"--only=jobshell,jobshell-native,openmpi-4.1*,openmpi-5*,hydra*",
                               "--works=fence,modex,hello", "--ranks=2", "--bytes=3000"});
@@ -60,14 +73,23 @@ TEST_CASE("the benchmark runs beside Open MPI's launchers and Hydra", "[mpi]") {
     CHECK(count_timed(outcomes(box)) == 5 + 5 + 4 * 2);
 }
 
+TEST_CASE("the benchmark times a spawn beside Open MPI's launcher, and finds prun", "[mpi]") {
+    Sandbox box;
+    offer_only(box, {"ompi5"});
+    box.run(patient_bench + Words{"--only=jobshell,openmpi-4.1*", "--works=spawn", "--ranks=2"});
+    CHECK(count_timed(outcomes(box)) == 2);
+    CHECK_THAT(box.run({"jobshell-bench", "--list"}).out, Contains("\nprun "));
+}
+
 TEST_CASE("the benchmark runs across hosts, and under srun in an allocation", "[cluster][mpi]") {
     Sandbox box;
+    offer_only(box, {});
     const Result result =
         box.run(Words{"salloc", "--nodes=2", "--exclusive", "--nodelist=n1,n2"} + patient_bench +
-                Words{"--only=jobshell-*,openmpi-4.1*,hydra-4*,srun-pmi2", "--works=fence,modex",
-                      "--hosts=n1,n2", "--ranks=3"});
+                Words{"--only=jobshell-*,openmpi-4.1*,hydra-4*,srun-pmi2,floor",
+                      "--works=fence,modex", "--hosts=n1,n2", "--ranks=3"});
     CHECK(result.status == 0);
-    CHECK(count_timed(outcomes(box)) == 2 * 6);
+    CHECK(count_timed(outcomes(box)) == 2 * 7 + 1);
 }
 
 TEST_CASE("a peer that hangs is reported and ended, with all that it started") {
@@ -102,6 +124,7 @@ TEST_CASE("a peer that does not do the work gets no time") {
     };
     CHECK_THAT(complaint("no-such-launcher", "true"), Contains("No such file"));
     CHECK_THAT(complaint("env", "init"), Contains("neither PMIx nor PMI-1"));
+    CHECK_THAT(complaint("false", "sweep"), Contains("a job failed"));
     CHECK_THAT(complaint("true", "fence"), Contains("reported nothing"));
     CHECK_THAT(complaint("env", "output"), Contains("8000000 bytes of 16000000"));
     CHECK_THAT(complaint("mpiexec.hydra -n 1", "init"), Contains("the job's size is 1"));
