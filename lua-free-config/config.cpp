@@ -55,8 +55,7 @@ std::vector<std::string> personality_names(const Config& config) {
 
 Error unknown_personality(const std::string& name, const std::vector<std::string>& names) {
     const std::string shown = printable(name);
-    return Error(
-        fmt::format("unknown personality '{}'; did you mean '{}'?", shown, nearest(shown, names)));
+    return Error(fmt::format("unknown personality '{}'{}", shown, suggestion(shown, names, "'")));
 }
 
 void check_extends(const Config& config, const SitePersonality& personality) {

@@ -28,11 +28,20 @@ struct SitePersonality {
     std::vector<Rlimit> rlimits;
 };
 
+// One entry of a [defaults] table. Only the command line's parser can judge it.
+struct OptionDefault {
+    std::string name; // the option's, without its dashes
+    std::vector<std::string>
+        values;        // one for each time that it is given; "true" or "false" for a flag
+    std::string place; // FILE:LINE
+};
+
 struct Config {
     std::vector<std::string> built_in_names; // of personalities
     Options options;
     std::vector<SitePersonality> personalities; // distinct names; every `extends` is sound
     std::vector<std::string> files;             // those that were read, in order
+    std::vector<OptionDefault> defaults;        // those of later files first
 };
 
 // Reads the site's file, then the user's, then `stated_file` or else $JOBSHELL_CONFIG, each with

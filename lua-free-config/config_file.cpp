@@ -85,8 +85,7 @@ const toml::table& table_of(const toml::node& node, std::string_view name,
         const std::string shown = printable(key.str());
         if (name.empty() && is_option_key(shown))
             fail(value, fmt::format("'{}' belongs under [options]", shown));
-        fail(value,
-             fmt::format("unknown key '{}'; did you mean '{}'?", shown, nearest(shown, names)));
+        fail(value, fmt::format("unknown key '{}'{}", shown, suggestion(shown, names, "'")));
     }
     return table;
 }
@@ -160,6 +159,17 @@ void read_options(Options& options, const toml::table& table) {
         }
         for (const auto& [part, value] : *node.as_table()) // TOML makes a table of a dotted key
             read_option(options, name + "." + std::string(part.str()), value);
+    }
+}
+
+void read_defaults(std::vector<OptionDefault>& defaults, const toml::table& table) {
+    for (const auto& [key, node] : table) {
+        OptionDefault entry{std::string(key.str()), {}, place_of(node)};
+        if (node.is_array())
+            entry.values = strings_of(node, entry.name);
+        else
+            entry.values.push_back(scalar_of(node, entry.name));
+        defaults.insert(defaults.begin(), std::move(entry));
     }
 }
 
@@ -263,9 +273,11 @@ std::string_view rlimit_name(int resource) {
 std::optional<std::string> read_config_text(Config& config, std::string_view text,
                                             const std::string& file) {
     const toml::table document = parse(text, file);
-    const toml::table& top = table_of(document, "", {"options", "personality"});
+    const toml::table& top = table_of(document, "", {"options", "defaults", "personality"});
     if (const toml::node* node = top.get("options"))
         read_options(config.options, table_of(*node, "options"));
+    if (const toml::node* node = top.get("defaults"))
+        read_defaults(config.defaults, table_of(*node, "defaults"));
     if (const toml::node* node = top.get("personality"))
         read_personalities(config.personalities, table_of(*node, "personality"));
     const toml::node* mpi = top["options"]["mpi"].node();

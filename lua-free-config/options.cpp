@@ -69,8 +69,8 @@ void parse(Choice& field, const OptionKey& key, const std::string& value) {
     const auto word = std::ranges::find_if(
         words, [&](const std::string& candidate) { return same_ignoring_case(value, candidate); });
     if (word == words.end())
-        throw Error(fmt::format("option {} takes {}, not '{}'; did you mean '{}'?", key.name,
-                                key.values, printable(value), nearest(value, words)));
+        throw Error(fmt::format("option {} takes {}, not '{}'{}", key.name, key.values,
+                                printable(value), suggestion(value, words, "'")));
     field = static_cast<Choice>(word - words.begin());
 }
 
@@ -144,8 +144,7 @@ const Row& row_of(std::string_view name) {
         names.emplace_back(row.key.name);
     }
     const std::string shown = printable(name);
-    throw Error(
-        fmt::format("unknown option key '{}'; did you mean '{}'?", shown, nearest(shown, names)));
+    throw Error(fmt::format("unknown option key '{}'{}", shown, suggestion(shown, names, "'")));
 }
 
 } // namespace

@@ -24,8 +24,11 @@ struct TaskFacts {
     uint32_t cores = 1; // that it is bound to, or else its even share of the node's
 };
 
-// Fills in {{rank}}, {{size}}, {{local_rank}}, {{local_size}}, {{app}}, {{node}}, {{host}}, {{job}}
-// and {{cores}}. {{rank:3}} pads with zeros to three digits. All other text stays as it is.
+constexpr std::string_view template_names =
+    "{{rank}}, {{size}}, {{local_rank}}, {{local_size}}, {{app}}, {{node}}, {{host}}, {{job}} and "
+    "{{cores}}";
+
+// Fills those in. {{rank:3}} pads with zeros to three digits. All other text stays as it is.
 std::string fill_template(std::string_view text, const TaskFacts& task);
 
 // The first {{NAME}} in the text that fill_template leaves as it is; empty if there is none.

@@ -122,6 +122,20 @@ std::string nearest(std::string_view word, const std::vector<std::string>& candi
     return best == candidates.end() ? "" : *best;
 }
 
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates,
+                       std::string_view quotes) {
+    const size_t letters = word.size() - std::min(word.find_first_not_of('-'), word.size());
+    std::string best = nearest(word, candidates);
+    if (edit_distance(word, best) > (letters + 1) / 3) {
+        const auto longer = std::ranges::find_if(
+            candidates, [&](const std::string& candidate) { return candidate.starts_with(word); });
+        if (letters < 3 || longer == candidates.end())
+            return "";
+        best = *longer;
+    }
+    return std::string("; did you mean ").append(quotes).append(best).append(quotes).append("?");
+}
+
 std::string printable(std::string_view text, size_t limit) {
     std::string shown;
     for (const char letter : text.substr(0, limit)) {

@@ -33,6 +33,10 @@ std::string duration_text(Duration duration);
 // The candidate with the fewest edits from `word`; empty if there are no candidates.
 std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
 
+// "; did you mean X?" for the nearest candidate, with X between `quotes`; empty if none is near.
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates,
+                       std::string_view quotes = "");
+
 // Text from a task or a peer, cut to `limit` bytes, with control characters escaped.
 std::string printable(std::string_view text, size_t limit = 200);
 

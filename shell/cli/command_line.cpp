@@ -1,12 +1,14 @@
 #include "shell/cli/command_line.hpp"
 
 #include "lua-free-config/options.hpp"
-#include "shell/cli/option_table.hpp"
-#include "support/error.hpp"
+#include "shell/cli/checks.hpp"
+#include "shell/cli/option_values.hpp"
+#include "shell/cli/rank_files.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace jobshell {
 namespace {
@@ -19,134 +21,217 @@ std::string pop(Words& words) {
     return word;
 }
 
-std::string_view without_dashes(std::string_view flag) {
-    return flag.substr(flag.starts_with("--") ? 2 : 1);
+bool is_option(const std::string& word) {
+    return word.size() > 1 && word[0] == '-' && word != "--";
 }
 
-const Option* find_option(std::string_view flag) {
-    for (const Option& option : option_table())
-        for (const std::string& name : option.names())
-            if (without_dashes(name) == without_dashes(flag))
-                return &option;
-    return nullptr;
-}
-
-// -n4, -c2, -g1 and -ompi=none.
-bool has_glued_value(std::string_view flag) {
-    if (flag.size() < 3)
+// -n4 and -ompi=none; and under jsrun, any value of a short option.
+bool has_glued_value(std::string_view flag, Dialect dialect) {
+    const Option* option =
+        flag.size() > 2 ? find_option(flag.substr(0, 2), dialect).option : nullptr;
+    if (option == nullptr || !option->takes_word())
         return false;
-    if (flag[1] == 'o')
+    if (option->value == Option::Value::setting)
         return is_option_key(flag.substr(2));
-    return std::string_view("ncg").find(flag[1]) != std::string_view::npos && flag[2] >= '0' &&
-           flag[2] <= '9';
+    return dialect == Dialect::jsrun || (flag[2] >= '0' && flag[2] <= '9');
 }
 
-[[noreturn]] void refuse_unknown(const std::string& flag) {
+std::vector<std::string> option_names(Dialect dialect) {
+    std::vector<std::string> names;
+    for (const ShownOption& option : option_table(dialect))
+        if (option.group != Option::Group::refused)
+            names.insert(names.end(), option.names().begin(), option.names().end());
+    return names;
+}
+
+[[noreturn]] void refuse_unknown(const std::string& flag, Dialect dialect) {
     if (flag.starts_with("-N") && flag.find_first_not_of("0123456789", 2) == std::string::npos)
         throw Error("-N means nodes to srun and tasks per node to mpirun; say which with --nodes N "
                     "or --ppn N");
-    std::vector<std::string> names;
-    for (const Option& option : option_table())
-        for (const std::string& name : option.names())
-            names.push_back(name);
+    const std::string shown = printable(flag);
+    for (const Dialect other : {Dialect::mpirun, Dialect::hydra, Dialect::jsrun})
+        if (find_option(flag, other).option != nullptr)
+            throw Error(fmt::format("unknown option {}; it has a meaning under the name {}", shown,
+                                    dialect_name(other)));
+    std::vector<std::string> names = option_names(dialect);
     for (const OptionKey& key : option_keys())
         names.push_back(fmt::format("-o {}", key.name));
-    const std::string shown = printable(flag);
-    throw Error(fmt::format("unknown option {}; did you mean {}?", shown, nearest(shown, names)));
+    throw Error(fmt::format("unknown option {}{}", shown, suggestion(shown, names)));
 }
 
-void read_option(Words& words, CommandLine& command, AppRequest& app) {
+void read_option(Words& words, CommandLine& command, AppRequest& app, Dialect dialect) {
     const std::string word = pop(words);
     const size_t equals = word.find('=');
     OptionUse use{command, app, word.substr(0, equals), "", words};
     std::optional<std::string> attached;
     if (equals != std::string::npos)
         attached = word.substr(equals + 1);
-    if (find_option(use.flag) == nullptr && has_glued_value(use.flag)) {
+    const Option* option = find_option(use.flag, dialect).option;
+    if (option == nullptr && has_glued_value(use.flag, dialect)) {
         use.flag.resize(2);
         attached = word.substr(2);
+        option = find_option(use.flag, dialect).option;
     }
 
-    const Option* option = find_option(use.flag);
     if (option == nullptr)
-        refuse_unknown(use.flag);
+        refuse_unknown(use.flag, dialect);
+    if (option->group == Option::Group::refused)
+        throw Error(fmt::format("{} is not supported: {}", use.flag, option->help));
     if (attached && option->value == Option::Value::none)
         throw Error(use.flag + " takes no value");
     if (attached || option->takes_word()) {
         use.value = attached ? *attached : use.take_word();
-        if (use.value.empty())
+        if (use.value.empty() && option->value != Option::Value::text_or_empty)
             throw Error(use.flag + " takes no empty value");
     }
-    command.stated.insert(option->names().front());
+    if (option->group == Option::Group::inert) {
+        command.notes.push_back(use.flag + " changes nothing under jobshell");
+        return;
+    }
+    // mpirun's -c is not jobshell's.
+    command.stated.insert(option->apply == option_values::tasks ? "-n" : option->names().front());
     option->apply(use);
 }
 
-bool only_informs(const CommandLine& command) {
-    return command.action == CommandLine::Action::help ||
-           command.action == CommandLine::Action::version;
-}
-
-// Stops before the ':' that ends the segment, if there is one.
-AppRequest read_segment(Words& words, CommandLine& command) {
-    AppRequest app;
-    while (!words.empty() && words[0].size() > 1 && words[0][0] == '-' && words[0] != "--" &&
-           !only_informs(command))
-        read_option(words, command, app);
-    const bool has_dashes = !words.empty() && words[0] == "--";
-    const bool verbatim = has_dashes || command.action == CommandLine::Action::pool;
-    if (has_dashes)
-        pop(words);
-    while (!words.empty() && (verbatim || words[0] != ":"))
-        app.argv.push_back(pop(words));
-    return app;
-}
-
-void check_app(const CommandLine& command, size_t index) {
-    const AppRequest& app = command.apps[index];
-    const bool several = command.apps.size() > 1;
-    if (app.argv.empty())
-        throw Error(several ? fmt::format("app {} has no program; ':' stands between two", index)
-                            : "no program to run; jobshell --help shows the usage");
-    if (several && !app.tasks)
-        throw Error(fmt::format("with several apps each needs -n, and app {} ({}) has none", index,
-                                printable(app.argv[0])));
-    if (app.cores_per_task > 0 && !app.tasks && !command.distribution.tasks_per_node)
-        throw Error("-c is cores per task and needs -n or --ppn; for a number of tasks, as in Open "
-                    "MPI's -c, use -n");
-    if (app.cores_per_task > 0 && command.placement.bind_to == Level::none)
-        throw Error("-c binds each task, which --bind-to none forbids");
-}
-
-void allow_only(const CommandLine& command, std::string_view action, std::string_view allowed) {
-    const auto names = split(allowed, ' ');
-    for (const std::string& name : command.stated)
-        if (name != action && std::ranges::find(names, name) == names.end())
-            throw Error(fmt::format("{} does not go with {}, which takes {}", name, action,
-                                    join(names, ", ")));
-}
-
-void check(const CommandLine& command) {
-    for (const char* inquiry : {"--ps", "--stacks"}) {
-        if (!command.stated.contains(inquiry))
-            continue;
-        allow_only(command, inquiry, "--job -v");
-        if (!command.apps[0].argv.empty() || command.apps.size() > 1)
-            throw Error(fmt::format("{} takes no program; --job ID names a job", inquiry));
-        return;
+void read_options(Words words, CommandLine& command, AppRequest& app, Dialect dialect) {
+    while (!words.empty()) {
+        if (!is_option(words[0]))
+            throw Error(fmt::format("'{}' is not an option", printable(words[0])));
+        read_option(words, command, app, dialect);
     }
-    if (!command.job_id.empty())
-        throw Error("--job names the job for --ps or --stacks");
-    if (command.stated.contains("--pool")) {
-        allow_only(command, "--pool", "-H -f --nodes --ppn --launcher -o --config --report -v");
-        if (command.apps[0].argv.empty())
-            throw Error("--pool needs a command, such as a script that starts jobs");
-        return;
+}
+
+// MPICH and Intel MPI install Hydra as mpirun too, and their scripts use options that Open MPI's
+// would refuse.
+bool is_only_hydras(const std::string& word) {
+    constexpr std::string_view names[] = {
+        "ppn", "perhost", "genv",      "genvall",      "env",
+        "f",   "hosts",   "bootstrap", "prepend-rank", "print-rank-map"};
+    const std::string flag = word.substr(0, word.find('='));
+    return find_option(flag, Dialect::mpirun).table == Dialect::hydra ||
+           std::ranges::find(names, flag.substr(1)) != std::end(names);
+}
+
+class Parser {
+public:
+    Parser(Dialect dialect, const std::string& directory) {
+        command_.dialect = command_.rules = dialect;
+        command_.follows_srun = dialect == Dialect::jobshell;
+        command_.directory = directory;
     }
-    for (size_t index = 0; index < command.apps.size(); ++index)
-        check_app(command, index);
-    if (command.join && (!command.host_sources.empty() || command.launcher != "auto"))
-        throw Error("under --join the outer launcher has chosen the hosts; leave out -H, -f and "
-                    "--launcher");
+
+    CommandLine parse(Words words) {
+        read_segments(words);
+        if (only_informs())
+            return command_;
+        if (!command_.app_file.empty())
+            read_app_file();
+        else
+            command_.apps.push_back(app_);
+        if (!command_.resource_file.empty())
+            read_resource_file(command_);
+        command_.hosts_select_from_file = command_.rules == Dialect::mpirun;
+        share_hydra_globals();
+        check_command_line(command_);
+        return command_;
+    }
+
+private:
+    bool only_informs() const {
+        return command_.action == CommandLine::Action::help ||
+               command_.action == CommandLine::Action::version;
+    }
+
+    // Leaves the last segment in app_.
+    void read_segments(Words words) {
+        for (;; pop(words)) {
+            while (!words.empty() && is_option(words[0]) && !only_informs()) {
+                if (command_.rules == Dialect::mpirun && is_only_hydras(words[0]))
+                    command_.rules = Dialect::hydra;
+                read_option(words, command_, app_, command_.dialect);
+            }
+            const bool has_dashes = !words.empty() && words[0] == "--";
+            const bool verbatim = has_dashes || command_.action == CommandLine::Action::pool ||
+                                  command_.dialect == Dialect::jsrun;
+            if (has_dashes)
+                pop(words);
+            while (!words.empty() && (verbatim || words[0] != ":"))
+                app_.argv.push_back(pop(words));
+            if (words.empty() || only_informs())
+                return;
+            command_.apps.push_back(std::exchange(app_, {}));
+        }
+    }
+
+    // A line without a program holds options for the next.
+    void read_app_file() {
+        const std::string file = std::exchange(command_.app_file, "");
+        if (!command_.apps.empty() || !app_.argv.empty())
+            throw Error(printable(file) +
+                        " names the programs, so the command line must name none");
+        const std::string directory = app_.directory;
+        for_each_host_line(command_.path_of(file), [&](std::string_view line) {
+            std::vector<std::string> words = option_values::quoted_words(line);
+            if (words.back() == ":")
+                words.pop_back();
+            read_segments(words);
+            if (!command_.app_file.empty())
+                throw Error("a file of apps cannot name another");
+            if (!app_.argv.empty())
+                command_.apps.push_back(std::exchange(app_, {.directory = directory}));
+        });
+        if (command_.apps.empty())
+            throw Error(printable(file) + " names no program");
+    }
+
+    void share_hydra_globals() {
+        const AppRequest first = command_.apps[0];
+        const uint32_t gpus = command_.rules == Dialect::jsrun
+                                  ? 0
+                                  : std::exchange(command_.placement.gpus_per_set, 0);
+        for (AppRequest& app : command_.apps) {
+            if (app.directory.empty() &&
+                (command_.rules == Dialect::hydra || command_.stated.contains("-gwdir")))
+                app.directory = first.directory;
+            if (app.search_path.empty() && command_.stated.contains("-gpath"))
+                app.search_path = first.search_path;
+            if (app.gpus_per_task == 0)
+                app.gpus_per_task = gpus;
+        }
+    }
+
+    CommandLine command_;
+    AppRequest app_;
+};
+
+const Option& option_with_default(const std::string& name) {
+    const Option* option = find_option("--" + name, Dialect::jobshell).option;
+    const std::string shown = printable(name);
+    if (option == nullptr && is_option_key(name))
+        throw Error(fmt::format("'{}' belongs under [options]", shown));
+    if (option == nullptr) {
+        std::vector<std::string> names = option_names(Dialect::jobshell);
+        for (std::string& known : names)
+            known.erase(0, known.find_first_not_of('-'));
+        throw Error(fmt::format("unknown option '{}'{}", shown, suggestion(shown, names, "'")));
+    }
+    const std::string usual = option->names().front();
+    if (option->group == Option::Group::app || option->group == Option::Group::about ||
+        usual == "--pool" || usual == "--join" || usual == "--config" || usual == "-o" ||
+        usual == "--erf_input" || usual == "-gpus-per-proc")
+        throw Error(fmt::format("'{}' cannot have a default", shown));
+    return *option;
+}
+
+// Whether the command line has made the choice that the option would make.
+bool is_settled(const CommandLine& command, const Option& option) {
+    const std::string usual = option.names().front();
+    const bool has_own_binding =
+        command.rules == Dialect::jsrun || command.bind_policy || !command.placement.pins.empty();
+    return (command.stated.contains(usual) && option.group != Option::Group::environment) ||
+           (usual == "--bind-to" && has_own_binding) ||
+           ((usual == "-H" || usual == "-f") && !command.host_sources.empty()) ||
+           (usual == "--ppn" && command.placement.tasks_per_set > 0);
 }
 
 } // namespace
@@ -157,20 +242,71 @@ std::string OptionUse::take_word() {
     return pop(following_words);
 }
 
-CommandLine parse_command_line(const std::vector<std::string>& words, std::string_view called_as) {
-    CommandLine command;
-    command.dialect = dialect_of(called_as);
-    command.hosts_select_from_file = command.dialect == Dialect::mpirun;
-    command.follows_srun = command.dialect == Dialect::jobshell;
-    for (Words rest = words;; pop(rest)) {
-        command.apps.push_back(read_segment(rest, command));
-        if (only_informs(command))
-            return command;
-        if (rest.empty())
-            break;
+void OptionUse::read(const std::vector<std::string>& options, Dialect dialect) {
+    constexpr unsigned deepest = 8;
+    if (++command.nesting > deepest)
+        throw Error(fmt::format("{} is nested deeper than the limit of {}", flag, deepest));
+    read_options(options, command, app, dialect);
+    --command.nesting;
+}
+
+CommandLine parse_command_line(const std::vector<std::string>& words, std::string_view called_as,
+                               const std::string& directory) {
+    return Parser(dialect_of(called_as), directory).parse(words);
+}
+
+void apply_default(CommandLine& command, const std::string& name,
+                   const std::vector<std::string>& values) {
+    const Option& option = option_with_default(name);
+    std::vector<std::string> words;
+    for (const std::string& value : values) {
+        const auto is_on = option.takes_word() ? true : option_values::truth(value);
+        if (!is_on)
+            throw Error(fmt::format("'{}' takes true or false, not '{}'", name, printable(value)));
+        if (*is_on)
+            words.push_back("--" + name + (option.takes_word() ? "=" + value : ""));
     }
-    check(command);
-    return command;
+    CommandLine alone{.directory = command.directory};
+    AppRequest variables;
+    read_options(words, alone, variables, Dialect::jobshell); // throws for a wrong value
+    if (is_settled(command, option))
+        return;
+
+    CommandLine with_default = command;
+    std::vector<AppRequest> apps = std::exchange(with_default.apps, {}); // hosts go to the first
+    std::vector<Assignment>& first = apps[0].job_variables;
+    first.insert(first.begin(), variables.job_variables.begin(), variables.job_variables.end());
+    try {
+        read_options(words, with_default, variables, Dialect::jobshell);
+        with_default.apps = std::move(apps);
+        if (command.action != CommandLine::Action::pool)
+            check_command_line(with_default);
+    } catch (const Error&) {
+        command.notes.push_back("the default for " + name + " gives way to the command line");
+        return;
+    }
+    with_default.stated.insert(option.names().front());
+    command = std::move(with_default);
+}
+
+void apply_mapping(CommandLine& command, const std::string& map_by, const std::string& rank_by,
+                   const std::string& bind_to) {
+    const bool oversubscribe = command.placement.oversubscribe;
+    command.rules = Dialect::jobshell;
+    command.hosts_select_from_file = false;
+    command.distribution = {};
+    command.sets = {};
+    command.rank_hosts.clear();
+    command.placement = {};
+    command.placement.oversubscribe = oversubscribe;
+    command.binding_rules.reset();
+    command.cpus_per_rank.reset();
+    command.map_policy = command.rank_policy = command.bind_policy = std::nullopt;
+    AppRequest unused;
+    for (const auto& [flag, value] :
+         {std::pair{"--map-by", map_by}, {"--rank-by", rank_by}, {"--bind-to", bind_to}})
+        if (!value.empty())
+            read_options(std::vector<std::string>{flag, value}, command, unused, Dialect::jobshell);
 }
 
 } // namespace jobshell

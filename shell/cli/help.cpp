@@ -21,12 +21,42 @@ constexpr std::string_view group_titles[] = {
     "Input and output", "The job",     "Information",
 };
 
-HelpSection::Entry entry_for(const Option& option) {
+// In the order of Dialect.
+constexpr std::string_view table_titles[] = {"", "Open MPI's and Spectrum MPI's options",
+                                             "MPICH's and Intel MPI's options", "jsrun's options"};
+constexpr std::string_view summaries[] = {
+    "Runs programs built with any MPI, or none, as one parallel job.",
+    "This is jobshell, reading its command line as Open MPI 4.1's mpirun does.",
+    "This is jobshell, reading its command line as MPICH's Hydra does.",
+    "This is jobshell, reading its command line as IBM's jsrun does."};
+
+HelpSection::Entry entry_for(const ShownOption& option) {
     HelpSection::Entry entry{join(option.names(), ", "), std::string(option.help)};
     entry.usage.append(option.takes_word() ? " " : "").append(option.placeholder);
     if (option.value == Option::Value::choice)
         entry.text += " (" + join(split(option.choices, ' '), ", ") + ")";
     return entry;
+}
+
+// The options that do nothing or are refused are only listed.
+HelpSection section_for(Dialect table, const std::vector<ShownOption>& options) {
+    HelpSection section{table_titles[static_cast<size_t>(table)], {}};
+    HelpSection::Entry inert{"accepted, to no effect:", ""};
+    HelpSection::Entry refused{"refused:", ""};
+    for (const ShownOption& option : options) {
+        if (option.table != table)
+            continue;
+        if (option.group < Option::Group::inert) {
+            section.entries.push_back(entry_for(option));
+            continue;
+        }
+        std::string& list = (option.group == Option::Group::inert ? inert : refused).text;
+        list.append(list.empty() ? "" : " ").append(join(option.names(), " "));
+    }
+    for (const HelpSection::Entry& list : {inert, refused})
+        if (!list.text.empty())
+            section.entries.push_back(list);
+    return section;
 }
 
 HelpSection::Entry entry_for(const OptionKey& key) {
@@ -60,15 +90,25 @@ std::vector<OptionKey> shown_option_keys() {
     return keys;
 }
 
-std::vector<HelpSection> help_sections() {
+HelpSection launcher_section(Dialect dialect) {
+    return section_for(dialect, option_table(dialect));
+}
+
+std::vector<HelpSection> help_sections(Dialect dialect) {
+    const std::vector<ShownOption> options = option_table(dialect);
     std::vector<HelpSection> sections;
     for (const std::string_view title : group_titles)
         sections.push_back({title, {}});
-    for (const Option& option : option_table())
-        sections.at(static_cast<size_t>(option.group)).entries.push_back(entry_for(option));
-    sections.push_back({"Shell options, for -o", {}});
+    for (const ShownOption& option : options)
+        if (option.table == Dialect::jobshell)
+            sections.at(static_cast<size_t>(option.group)).entries.push_back(entry_for(option));
+    sections.push_back({"Shell options, for -o or --setopt", {}});
     for (const OptionKey& key : shown_option_keys())
         sections.back().entries.push_back(entry_for(key));
+    for (const Dialect table : {Dialect::mpirun, Dialect::hydra, Dialect::jsrun})
+        sections.insert(table == dialect ? sections.begin() : sections.end(),
+                        section_for(table, options));
+    std::erase_if(sections, [](const HelpSection& section) { return section.entries.empty(); });
     return sections;
 }
 
@@ -86,12 +126,13 @@ std::string version_text(Dialect dialect) {
     }
 }
 
-std::string help_text(Dialect) {
-    std::string text =
-        "Usage: jobshell [OPTIONS] [--] PROGRAM [ARGS] [: [OPTIONS] PROGRAM [ARGS]]...\n"
-        "Runs programs built with any MPI, or none, as one parallel job.\n"
-        "Long options take one dash or two, and a value after '=' or a space.\n";
-    for (const HelpSection& section : help_sections()) {
+std::string help_text(Dialect dialect) {
+    std::string text = fmt::format(
+        "Usage: {} [OPTIONS] [--] PROGRAM [ARGS]{}\n{}\n"
+        "Long options take one dash or two, and a value after '=' or a space.\n",
+        dialect_name(dialect), dialect == Dialect::jsrun ? "" : " [: [OPTIONS] PROGRAM [ARGS]]...",
+        summaries[static_cast<size_t>(dialect)]);
+    for (const HelpSection& section : help_sections(dialect)) {
         text += fmt::format("\n{}:\n", section.title);
         for (const HelpSection::Entry& entry : section.entries)
             text += wrapped(entry);

@@ -23,7 +23,10 @@ struct HelpSection {
 // With the built-in personalities as the values of `mpi`.
 std::vector<OptionKey> shown_option_keys();
 
-std::vector<HelpSection> help_sections();
+// All that holds under a name; and only what another launcher's name adds to jobshell's own.
+std::vector<HelpSection> help_sections(Dialect dialect = Dialect::jobshell);
+HelpSection launcher_section(Dialect dialect);
+
 std::string help_text(Dialect dialect = Dialect::jobshell);
 
 // Under another launcher's name it has the words by which tools know that launcher.

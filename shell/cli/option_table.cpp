@@ -1,199 +1,73 @@
 #include "shell/cli/option_table.hpp"
 
-#include "shell/cli/option_values.hpp"
-#include "shell/schedulers/scheduler.hpp"
-
 namespace jobshell {
 namespace {
 
-namespace read = option_values;
-using Action = CommandLine::Action;
-using Group = Option::Group;
-using Value = Option::Value;
-
-void add_mca_parameter(OptionUse& use) {
-    Assignment parameter = read::name_and_value(use);
-    parameter.name.insert(0, "OMPI_MCA_");
-    use.app.job_variables.push_back(parameter);
+std::span<const Option> options_of(Dialect table) {
+    switch (table) {
+    case Dialect::mpirun:
+        return open_mpi_options();
+    case Dialect::hydra:
+        return hydra_options();
+    case Dialect::jsrun:
+        return jsrun_options();
+    default:
+        return own_options();
+    }
 }
 
-void add_hosts(OptionUse& use, bool is_file) {
-    use.command.host_sources.push_back({is_file, use.value, use.command.apps.size()});
+// The first that has a spelling decides what it means.
+std::vector<Dialect> tables_of(Dialect dialect) {
+    switch (dialect) {
+    case Dialect::mpirun:
+        return {Dialect::mpirun, Dialect::jobshell, Dialect::hydra};
+    case Dialect::hydra:
+        return {Dialect::hydra, Dialect::jobshell, Dialect::mpirun};
+    case Dialect::jsrun:
+        return {Dialect::jsrun, Dialect::jobshell};
+    default:
+        return {Dialect::jobshell, Dialect::mpirun, Dialect::hydra, Dialect::jsrun};
+    }
 }
 
-void choose_dry_run(OptionUse& use) {
-    const bool json = !use.value.empty() && read::one_of(use, "json text") == "json";
-    use.command.action = json ? Action::dry_run_json : Action::dry_run;
+std::string_view without_dashes(std::string_view flag) {
+    return flag.substr(flag.starts_with("--") ? 2 : 1);
 }
 
-void choose_ps(OptionUse& use) {
-    const bool json = !use.value.empty() && read::one_of(use, "json text") == "json";
-    use.command.action = json ? Action::ps_json : Action::ps;
+bool is_spelled(const Option& option, std::string_view name, bool is_own_table) {
+    for (std::string_view rest = option.spellings; !rest.empty();) {
+        const std::string_view spelling = rest.substr(0, rest.find(' '));
+        rest.remove_prefix(std::min(spelling.size() + 1, rest.size()));
+        const bool marked = spelling.starts_with('!');
+        if ((is_own_table || !marked) && without_dashes(spelling.substr(marked ? 1 : 0)) == name)
+            return true;
+    }
+    return false;
 }
-
-void choose_stacks(OptionUse& use) {
-    const std::string form = use.value.empty() ? "text" : read::one_of(use, "json svg text");
-    use.command.action = form == "json"  ? Action::stacks_json
-                         : form == "svg" ? Action::stacks_svg
-                                         : Action::stacks;
-}
-
-void choose_memory_policy(OptionUse& use) {
-    const std::string policy = read::one_of(use, "local interleave none");
-    use.command.placement.memory = policy == "local"        ? MemoryPolicy::local
-                                   : policy == "interleave" ? MemoryPolicy::interleave
-                                                            : MemoryPolicy::inherited;
-}
-
-void choose_fault_tolerance(OptionUse& use) {
-    use.command.fault_tolerant = read::one_of(use, "ulfm mpi no") != "no";
-}
-
-// clang-format off
-constexpr Option options[] = {
-    {Group::app, "-n -np --ntasks", Value::text, "N",
-     "number of tasks; by default the slots of the allocation or host list, else 1",
-     [](OptionUse& use) { use.app.tasks = read::count(use); }},
-    {Group::app, "-ax", Value::variable, "NAME[=VALUE]",
-     "set a variable for this app alone",
-     [](OptionUse& use) { use.app.app_variables.push_back(read::variable(use)); }},
-    {Group::app, "-env", Value::name_and_value, "NAME VALUE",
-     "the same as -ax NAME=VALUE",
-     [](OptionUse& use) { use.app.app_variables.push_back(read::name_and_value(use)); }},
-    {Group::app, "-c --cores-per-task", Value::text, "N",
-     "bind each task to N cores; needs -n or --ppn",
-     [](OptionUse& use) { use.app.cores_per_task = read::count(use); }},
-    {Group::app, "-g --gpus-per-task", Value::text, "N",
-     "give each task N of the visible GPUs, nearest first",
-     [](OptionUse& use) { use.app.gpus_per_task = read::count(use); }},
-    {Group::app, "--wdir --cwd -wd", Value::directory, "DIR",
-     "working directory",
-     [](OptionUse& use) { use.app.directory = use.value; }},
-    {Group::app, "--prefix", Value::directory, "DIR",
-     "the MPI installation to load; the first app's is the default for the rest",
-     [](OptionUse& use) { use.app.prefix = use.value; }},
-
-    {Group::environment, "-x", Value::variable, "NAME[=VALUE]",
-     "set a variable for every app; with no value, pass on the caller's even if it is scrubbed",
-     [](OptionUse& use) { use.app.job_variables.push_back(read::variable(use)); }},
-    {Group::environment, "-genv", Value::name_and_value, "NAME VALUE",
-     "the same as -x NAME=VALUE",
-     [](OptionUse& use) { use.app.job_variables.push_back(read::name_and_value(use)); }},
-    {Group::environment, "--mca --gmca", Value::name_and_value, "KEY VALUE",
-     "the same as -x OMPI_MCA_KEY=VALUE",
-     add_mca_parameter},
-    {Group::environment, "--env-remove", Value::variable, "GLOB",
-     "remove the inherited variables that match",
-     [](OptionUse& use) { use.command.removed_variables.push_back(use.value); }},
-
-    {Group::hosts, "-H -host -hosts", Value::host, "LIST",
-     "hosts to run on, such as a:4,b:4 or n[01-04,07]",
-     [](OptionUse& use) { add_hosts(use, false); }},
-    {Group::hosts, "-f -hostfile -machinefile", Value::file, "FILE",
-     "read hosts from a file, one a line",
-     [](OptionUse& use) { add_hosts(use, true); }},
-    {Group::hosts, "--nodes", Value::text, "N",
-     "spread the tasks over the first N hosts",
-     read::nodes},
-    {Group::hosts, "--ppn -npernode --ntasks-per-node -perhost", Value::text, "N",
-     "tasks on each host",
-     read::tasks_per_node},
-    {Group::hosts, "--oversubscribe", Value::none, "",
-     "lift stated slot limits, and let bound tasks share cores",
-     [](OptionUse& use) { use.command.placement.oversubscribe = true; }},
-    {Group::hosts, "--launcher", Value::choice, "NAME",
-     "what starts jobshell on the other hosts",
-     [](OptionUse& use) { use.command.launcher = read::one_of(use, launcher_choices); },
-     launcher_choices},
-    {Group::hosts, "--join", Value::none, "",
-     "form one job with the jobshells that an outer launcher started, one on each node",
-     [](OptionUse& use) { use.command.join = true; }},
-
-    {Group::placement, "--map-by", Value::choice, "POLICY",
-     "what consecutive ranks are dealt over",
-     read::map_by, read::map_choices},
-    {Group::placement, "--bind-to", Value::choice, "LEVEL",
-     "what each task is bound to",
-     read::bind_to, read::bind_choices},
-    {Group::placement, "--membind", Value::choice, "POLICY",
-     "how each task's memory is laid on its NUMA nodes",
-     choose_memory_policy, "local interleave none"},
-    {Group::placement, "--report-bindings", Value::none, "",
-     "say on stderr what each rank is bound to, and run",
-     [](OptionUse& use) { use.command.report_bindings = true; }},
-    {Group::placement, "--display-map", Value::none, "",
-     "say on stderr where each rank runs, and run",
-     [](OptionUse& use) { use.command.display_map = true; }},
-
-    {Group::stdio, "-l --label-io --tag-output -prepend-rank", Value::none, "",
-     "begin each line of output with its rank",
-     [](OptionUse& use) { use.command.label = true; }},
-    {Group::stdio, "--output", Value::file, "TEMPLATE",
-     "write standard output to files, such as out.{{rank}}",
-     [](OptionUse& use) { use.command.output_template = use.value; }},
-    {Group::stdio, "--error", Value::file, "TEMPLATE",
-     "write standard error to files",
-     [](OptionUse& use) { use.command.error_template = use.value; }},
-    {Group::stdio, "--stdin", Value::choice, "WHO",
-     "who reads standard input: one rank, every rank or nobody",
-     read::input, "0 all none"},
-
-    {Group::job, "-o --setopt", Value::setting, "KEY[=VALUE]",
-     "set a shell option",
-     [](OptionUse& use) { use.command.settings.push_back(use.value); }},
-    {Group::job, "--config", Value::file, "FILE",
-     "read this config on top of the site's and the user's",
-     [](OptionUse& use) { use.command.config_file = use.value; }},
-    {Group::job, "--timeout", Value::text, "TIME",
-     "end the job after this long, such as 90, 90s, 5m or 1.5h",
-     [](OptionUse& use) { use.command.timeout = read::duration(use); }},
-    {Group::job, "--keep-going", Value::none, "",
-     "a failed task does not end the others",
-     [](OptionUse& use) { use.command.keep_going = true; }},
-    {Group::job, "--with-ft", Value::choice, "MODE",
-     "as --keep-going, with the MPI set up to survive failed ranks",
-     choose_fault_tolerance, "ulfm"},
-    {Group::job, "--universe-size -usize", Value::text, "N",
-     "MPI_UNIVERSE_SIZE; by default the slots of the hosts, else this machine's cores",
-     [](OptionUse& use) { use.command.universe_size = read::count(use); }},
-    {Group::job, "--pool", Value::none, "",
-     "run PROGRAM once, and share the hosts out among the jobs that it starts",
-     [](OptionUse& use) { use.command.action = Action::pool; }},
-    {Group::job, "--report", Value::file, "FILE",
-     "write each rank's result as JSON",
-     [](OptionUse& use) { use.command.report_file = use.value; }},
-    {Group::job, "--allow-run-as-root -genvall", Value::none, "",
-     "accepted; they change nothing",
-     [](OptionUse&) {}},
-
-    {Group::about, "--dry-run", Value::attached_choice, "[=json]",
-     "show the plan and start nothing",
-     choose_dry_run, "json"},
-    {Group::about, "--ps", Value::attached_choice, "[=json]",
-     "list the ranks of a running job",
-     choose_ps, "json"},
-    {Group::about, "--stacks", Value::attached_choice, "[=json|svg]",
-     "show where the ranks of a running job are, with equal call stacks merged",
-     choose_stacks, "json svg"},
-    {Group::about, "--job", Value::text, "ID",
-     "the job for --ps and --stacks, by its JOBSHELL_JOB_ID",
-     [](OptionUse& use) { use.command.job_id = use.value; }},
-    {Group::about, "-v --verbose", Value::none, "",
-     "say what was chosen and why",
-     [](OptionUse& use) { use.command.verbose = true; }},
-    {Group::about, "-h --help", Value::none, "",
-     "show this help",
-     [](OptionUse& use) { use.command.action = Action::help; }},
-    {Group::about, "-V --version", Value::none, "",
-     "show the version",
-     [](OptionUse& use) { use.command.action = Action::version; }},
-};
-// clang-format on
 
 } // namespace
 
-std::span<const Option> option_table() {
-    return options;
+FoundOption find_option(std::string_view flag, Dialect dialect) {
+    for (const Dialect table : tables_of(dialect))
+        for (const Option& option : options_of(table))
+            if (is_spelled(option, without_dashes(flag), table == dialect))
+                return {&option, table};
+    return {};
+}
+
+std::vector<ShownOption> option_table(Dialect dialect) {
+    std::vector<ShownOption> shown;
+    for (const Dialect table : tables_of(dialect)) {
+        for (const Option& option : options_of(table)) {
+            std::vector<std::string> names = option.names();
+            std::erase_if(names, [&](const std::string& name) {
+                return find_option(name, dialect).option != &option;
+            });
+            if (!names.empty())
+                shown.push_back({option, table, std::move(names)});
+        }
+    }
+    return shown;
 }
 
 } // namespace jobshell

@@ -6,19 +6,23 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace jobshell::option_values {
-namespace {
 
-[[noreturn]] void refuse(const OptionUse& use, std::string_view expected) {
+void refuse(const OptionUse& use, std::string_view expected) {
     throw Error(fmt::format("{} takes {}, not '{}'", use.flag, expected, printable(use.value)));
 }
 
-[[noreturn]] void refuse_choice(const OptionUse& use, std::string_view choices) {
+void refuse_choice(const OptionUse& use, std::string_view choices) {
     const auto words = split(choices, ' ');
-    throw Error(fmt::format("{} takes one of {}, not '{}'; did you mean {}?", use.flag,
-                            join(words, ", "), printable(use.value),
-                            nearest(printable(use.value), words)));
+    throw Error(fmt::format("{} takes one of {}, not '{}'{}", use.flag, join(words, ", "),
+                            printable(use.value), suggestion(printable(use.value), words)));
+}
+
+void refuse_contradiction(const OptionUse& use) {
+    throw Error(fmt::format("{}{}{} contradicts an earlier option; it holds for the whole job",
+                            use.flag, use.value.empty() ? "" : " ", printable(use.value)));
 }
 
 std::optional<uint32_t> positive(std::string_view text) {
@@ -27,26 +31,6 @@ std::optional<uint32_t> positive(std::string_view text) {
         return std::nullopt;
     return static_cast<uint32_t>(number);
 }
-
-std::optional<Level> level_named(std::string_view name) {
-    if (name == "package") // Open MPI 5's word
-        return Level::socket;
-    for (const Level level :
-         {Level::none, Level::hwthread, Level::core, Level::numa, Level::socket})
-        if (name == level_name(level))
-            return level;
-    return std::nullopt;
-}
-
-template <class Value>
-void settle(const OptionUse& use, std::optional<Value>& setting, const Value& value) {
-    if (setting.value_or(value) != value)
-        throw Error(fmt::format("{} {} contradicts an earlier option; it holds for the whole job",
-                                use.flag, printable(use.value)));
-    setting = value;
-}
-
-} // namespace
 
 uint32_t count(const OptionUse& use) {
     if (const auto number = positive(use.value))
@@ -67,6 +51,24 @@ std::string one_of(const OptionUse& use, std::string_view choices) {
     return use.value;
 }
 
+std::vector<uint32_t> indexes(const OptionUse& use, std::string_view list) {
+    try {
+        return parse_indexes(list);
+    } catch (const Error& error) {
+        throw Error(fmt::format("in {}: {}", use.flag, error.what()));
+    }
+}
+
+std::optional<bool> truth(std::string_view text) {
+    for (const char* word : {"1", "true", "yes", "on", "enable", "enabled"})
+        if (same_ignoring_case(text, word))
+            return true;
+    for (const char* word : {"0", "false", "no", "off", "disable", "disabled"})
+        if (same_ignoring_case(text, word))
+            return false;
+    return std::nullopt;
+}
+
 Assignment variable(const OptionUse& use) {
     const size_t equals = use.value.find('=');
     if (equals == 0)
@@ -83,6 +85,51 @@ Assignment name_and_value(OptionUse& use) {
     return assignment;
 }
 
+std::string pattern(const OptionUse& use,
+                    std::initializer_list<std::pair<char, std::string_view>> meanings) {
+    std::string text;
+    for (size_t at = 0; at < use.value.size(); ++at) {
+        if (use.value[at] != '%' || at + 1 == use.value.size() || use.value[++at] == '%') {
+            text += use.value[at];
+            continue;
+        }
+        const auto* const meaning =
+            std::ranges::find(meanings, use.value[at], &std::pair<char, std::string_view>::first);
+        if (meaning == meanings.end())
+            throw Error(fmt::format("{} does not know '%{}'", use.flag,
+                                    printable(use.value.substr(at, 1))));
+        text += meaning->second;
+    }
+    return text;
+}
+
+std::vector<std::string> quoted_words(std::string_view text) {
+    std::vector<std::string> words;
+    bool in_word = false;
+    char quote = 0;
+    for (const char letter : text) {
+        if (quote == 0 && std::isspace(static_cast<unsigned char>(letter)) != 0) {
+            in_word = false;
+            continue;
+        }
+        if (!std::exchange(in_word, true))
+            words.emplace_back();
+        if (quote == 0 && (letter == '"' || letter == '\''))
+            quote = letter;
+        else if (letter == quote)
+            quote = 0;
+        else
+            words.back() += letter;
+    }
+    if (quote != 0)
+        throw Error(fmt::format("a {} is not closed in: {}", quote, printable(text)));
+    return words;
+}
+
+void tasks(OptionUse& use) {
+    use.app.tasks = count(use);
+}
+
 void nodes(OptionUse& use) {
     settle(use, use.command.distribution.nodes, count(use));
 }
@@ -91,36 +138,12 @@ void tasks_per_node(OptionUse& use) {
     settle(use, use.command.distribution.tasks_per_node, count(use));
 }
 
-void map_by(OptionUse& use) {
-    CommandLine& command = use.command;
-    auto parts = split(lower_case(use.value), ':');
-    if (parts.size() > 1 && parts.back() == "oversubscribe") {
-        command.placement.oversubscribe = true;
-        parts.pop_back();
-    }
-    const std::string policy = join(parts, ":");
-    if (policy.empty()) // Open MPI 5's :OVERSUBSCRIBE
-        return;
-    const bool per_node = parts.size() == 3 && parts[0] == "ppr" && parts[2] == "node";
-    if (const auto each = per_node ? positive(parts[1]) : std::nullopt) {
-        settle(use, command.distribution.tasks_per_node, *each);
-        return;
-    }
-    if (policy.find(":pe=") != std::string::npos)
-        throw Error(use.flag + " takes no PE=N; give each task its cores with -c N");
-    const Level level = level_named(policy).value_or(Level::none);
-    if (level == Level::none && policy != "slot" && policy != "node")
-        refuse_choice(use, map_choices);
-    settle(use, command.map_policy, policy);
-    command.distribution.cyclic = policy == "node";
-    command.placement.map_by = level;
+void host_list(OptionUse& use) {
+    use.command.host_sources.push_back({false, use.value, use.command.apps.size()});
 }
 
-void bind_to(OptionUse& use) {
-    const auto level = level_named(lower_case(use.value));
-    if (!level)
-        refuse_choice(use, bind_choices);
-    settle(use, use.command.placement.bind_to, *level);
+void host_file(OptionUse& use) {
+    use.command.host_sources.push_back({true, use.value, use.command.apps.size()});
 }
 
 void input(OptionUse& use) {

@@ -37,31 +37,56 @@ uint32_t capped_sum(uint32_t a, uint32_t b) {
     return std::min(a + b, max_job_ranks);
 }
 
-// What follows a name: "4", "slots=4", "slots = 4 max_slots=8".
-Host parse_counts(const std::string& text) {
-    std::string spaced;
-    for (const char letter : text)
-        spaced += letter == '=' ? " = " : std::string(1, letter);
-    const auto words = split_words(spaced);
+std::string checked_user(const std::string& user) {
+    const auto allowed = [](unsigned char letter) {
+        return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_';
+    };
+    if (user.empty() || user[0] == '-' || !std::ranges::all_of(user, allowed))
+        throw Error(fmt::format("'{}' is not a user name", printable(user, 60)));
+    return user;
+}
 
+uint16_t parse_port(const std::string& text) {
+    const uint64_t port = parse_unsigned(text).value_or(0);
+    if (port == 0 || port > UINT16_MAX)
+        throw Error(fmt::format("'{}' is not a port from 1 to 65535", printable(text, 60)));
+    return static_cast<uint16_t>(port);
+}
+
+// What follows a name: "4", "slots=4", "slots = 4 max_slots=8 port=2222".
+Host parse_settings(const std::string& text) {
+    const auto words = split_words(replaced(text, "=", " = "));
+    Host host;
     std::optional<uint32_t> slots;
     std::optional<uint32_t> limit;
     for (size_t at = 0; at < words.size(); ++at) {
-        std::string key = "slots";
+        std::string key;
         if (at + 2 < words.size() && words[at + 1] == "=") {
             key = lower_case(words[at]);
             at += 2;
         }
+        const std::string& value = words[at];
         const bool is_limit = key == "max_slots" || key == "max-slots";
-        if (!is_limit && key != "slots" && key != "cpu" && key != "count")
-            throw Error(fmt::format("'{}=' is not slots= or max_slots=", printable(key, 60)));
-        std::optional<uint32_t>& count = is_limit ? limit : slots;
-        if (std::exchange(count, parse_slots(words[at])))
-            throw Error("a host's slots are stated twice");
+        if (is_limit || key.empty() || key == "slots" || key == "cpu" || key == "count") {
+            if (std::exchange(is_limit ? limit : slots,
+                              value == "0" && !key.empty() ? 0 : parse_slots(value)))
+                throw Error("a host's slots are stated twice");
+        } else if (key == "user" || key == "username") {
+            host.user = checked_user(value);
+        } else if (key == "port") {
+            host.port = parse_port(value);
+        } else if (key == "binding") {
+            host.binding = value;
+        } else if (key != "ifhn") { // the name by which Hydra's own proxies call back
+            throw Error(fmt::format("'{}=' is not slots=, max_slots=, user=, port= or binding=",
+                                    printable(key, 60)));
+        }
     }
     if (slots && limit && *limit < *slots)
         throw Error("max_slots is less than slots");
-    return {"", slots.value_or(limit.value_or(1)), limit ? limit : slots};
+    host.slots = slots.value_or(limit.value_or(1));
+    host.limit = limit ? limit : slots;
+    return host;
 }
 
 } // namespace
@@ -82,6 +107,25 @@ std::vector<std::string> split_words(std::string_view text) {
         start = text.find_first_not_of(blanks, end);
     }
     return words;
+}
+
+std::vector<uint32_t> parse_indexes(std::string_view list) {
+    constexpr uint64_t most = 1 << 20;
+    std::vector<uint32_t> indexes;
+    for (const std::string& range : split(list, ',')) {
+        const size_t dash = range.find('-');
+        const auto first = parse_unsigned(range.substr(0, dash));
+        const auto last = parse_unsigned(range.substr(dash + 1));
+        if (!first || !last || *last < *first)
+            throw Error(fmt::format("'{}' is not a list such as 0-3,8", printable(list, 60)));
+        if (*last >= most || indexes.size() + (*last - *first) >= most)
+            throw Error(fmt::format("'{}' is over the limit of {}", printable(list, 60), most));
+        for (uint64_t index = *first; index <= *last; ++index)
+            indexes.push_back(static_cast<uint32_t>(index));
+    }
+    if (indexes.empty())
+        throw Error("a list such as 0-3,8 is missing");
+    return indexes;
 }
 
 void for_each_host_line(const std::string& path,
@@ -122,33 +166,49 @@ void HostList::add(const Host& host) {
         known.limit =
             capped_sum(known.limit.value_or(known.slots), host.limit.value_or(host.slots));
     known.slots = capped_sum(known.slots, host.slots);
+    known.entries.insert(known.entries.end(), host.entries.begin(), host.entries.end());
+    known.is_bare_in_file = false;
+    known.user = known.user.empty() ? host.user : known.user;
+    known.port = known.port == 0 ? host.port : known.port;
+    known.binding = known.binding.empty() ? host.binding : known.binding;
 }
 
-void HostList::add_entry(std::string_view entry) {
+void HostList::add_entry(std::string_view entry, bool in_file) {
     auto words = split_words(entry);
     if (words.empty())
         throw Error("a host's name is missing beside a comma");
     std::string pattern = std::exchange(words[0], "");
+    if (const size_t at = pattern.find('@'); at != std::string::npos) {
+        words.push_back("user=" + checked_user(pattern.substr(0, at)));
+        pattern.erase(0, at + 1);
+    }
     if (const size_t colon = pattern.find(':');
         colon != std::string::npos && !is_ipv6_address(pattern)) {
         words[0] = std::to_string(parse_slots(pattern.substr(colon + 1)));
         pattern.resize(colon);
     }
-    Host host = parse_counts(join(words, " "));
+    Host host = parse_settings(join(words, " "));
+    host.is_bare_in_file = in_file && !host.limit;
     for (std::string& name : expand_range(pattern)) {
         host.name = std::move(name);
+        host.entries = {{static_cast<uint32_t>(mentions_), host.slots}};
         add(host);
     }
 }
 
 void HostList::add_list(std::string_view list) {
     for (const std::string& entry : split_host_list(list))
-        add_entry(entry);
+        add_entry(entry, false);
 }
 
 void HostList::add_file(const std::string& path) {
     const size_t before = mentions_;
-    for_each_host_line(path, [this](std::string_view line) { add_list(line); });
+    for_each_host_line(path, [this](std::string_view line) {
+        if (line.find("binding=") != std::string_view::npos) // whose value may hold commas
+            return add_entry(line, true);
+        for (const std::string& entry : split_host_list(line))
+            add_entry(entry, true);
+    });
     if (mentions_ == before)
         throw Error(path + " names no host");
 }

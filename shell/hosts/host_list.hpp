@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -25,8 +26,19 @@ struct Host {
 
     std::string binding = {}; // Hydra's binding=, which stands for -bind-to on this host
 
+    // Where a list names it, for the launchers that go through the list entry by entry.
+    struct Entry {
+        uint32_t position = 0;
+        uint32_t slots = 0;
+    };
+    std::vector<Entry> entries = {};
+    bool is_bare_in_file = false; // a file names it once, with no count
+
     static Host with_slots(const std::string& name, uint32_t slots) { return {name, slots, slots}; }
-    bool operator==(const Host&) const = default;
+    bool operator==(const Host& other) const {
+        return std::tie(name, slots, limit, user, port) ==
+               std::tie(other.name, other.slots, other.limit, other.user, other.port);
+    }
 };
 
 // Distinct hosts in order of first appearance. A host that recurs has its slots added up.
@@ -34,7 +46,7 @@ class HostList {
 public:
     void add(const Host& host);
 
-    // "a:4,b slots=4,c 4,n[01-04,07]"
+    // "a:4,me@b slots=4 port=2222,c 4,n[01-04,07]"
     void add_list(std::string_view list);
     void add_file(const std::string& path);
 
@@ -42,7 +54,7 @@ public:
     std::vector<std::string> names() const;
 
 private:
-    void add_entry(std::string_view entry);
+    void add_entry(std::string_view entry, bool in_file);
 
     std::vector<Host> hosts_;
     std::unordered_map<std::string, size_t> index_of_; // by lower-case name
@@ -54,8 +66,11 @@ uint32_t parse_slots(std::string_view text);
 
 std::vector<std::string> split_words(std::string_view text);
 
-// Calls `read` with each line of a host file that is more than blanks and a comment. An Error from
-// it gains the file's name and the line's number.
+// Numbers and ranges such as "0-3,8", in order. Throws for anything else.
+std::vector<uint32_t> parse_indexes(std::string_view list);
+
+// Calls `read` with each line of a host file, or a file like one, that is more than blanks and a
+// comment. An Error from it gains the file's name and the line's number.
 void for_each_host_line(const std::string& path, const std::function<void(std::string_view)>& read);
 
 } // namespace jobshell

@@ -1,7 +1,5 @@
 #include "shell/hosts/mapping.hpp"
 
-#include "support/error.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,7 +8,7 @@
 namespace jobshell {
 namespace {
 
-using Counts = std::vector<uint32_t>; // by host
+using Counts = TaskCounts;
 
 uint64_t sum(const Counts& counts) {
     return std::accumulate(counts.begin(), counts.end(), uint64_t{0});
@@ -101,14 +99,33 @@ std::vector<NodeId> deal_rounds(const Counts& slots, Counts capacity, uint64_t t
     return ranks;
 }
 
+void keep_first_nodes(std::vector<Host>& hosts, const MappingRequest& request) {
+    if (hosts.empty())
+        throw DoesNotFit(request.origin + " has no slot for the job");
+    if (const auto nodes = request.distribution.nodes) {
+        check_nodes(hosts.size(), *nodes, request);
+        hosts.resize(*nodes);
+    }
+}
+
+// The first objects get one more than the others.
+Counts spanned(size_t hosts, uint64_t objects_each, uint64_t tasks) {
+    const uint64_t objects = hosts * objects_each;
+    uint64_t extra = tasks % objects;
+    Counts counts(hosts);
+    for (uint32_t& count : counts) {
+        const uint64_t more = std::min(extra, objects_each);
+        count = static_cast<uint32_t>(tasks / objects * objects_each + more);
+        extra -= more;
+    }
+    return counts;
+}
+
 } // namespace
 
-Layout map_ranks(std::vector<Host> hosts, const MappingRequest& request) {
+Counts count_tasks(std::vector<Host> hosts, const MappingRequest& request) {
     const Distribution& distribution = request.distribution;
-    if (distribution.nodes) {
-        check_nodes(hosts.size(), *distribution.nodes, request);
-        hosts.resize(*distribution.nodes);
-    }
+    keep_first_nodes(hosts, request);
     if (distribution.tasks_per_node)
         check_tasks_per_node(hosts, *distribution.tasks_per_node, request);
 
@@ -116,27 +133,97 @@ Layout map_ranks(std::vector<Host> hosts, const MappingRequest& request) {
     for (const Host& host : hosts)
         slots.push_back(distribution.tasks_per_node.value_or(host.slots));
     const uint64_t tasks = request.tasks.value_or(sum(slots));
-    const Counts capacity = capacities(hosts, request);
+    Counts capacity = capacities(hosts, request);
     check_fit(tasks, capacity, request);
+    if (distribution.spans && !distribution.tasks_per_node)
+        return spanned(hosts.size(), request.objects_per_host, tasks);
 
-    if (!distribution.nodes && !distribution.cyclic) { // fill each host before using the next
+    Counts counts(hosts.size());
+    std::vector<NodeId> dealt;
+    if (request.spreads_excess && tasks > sum(slots)) {
+        for (size_t node = 0; node < hosts.size() && !distribution.cyclic; ++node) {
+            counts[node] = std::min(slots[node], capacity[node]);
+            capacity[node] -= counts[node];
+        }
+        deal(all_nodes(hosts.size()), capacity, tasks - sum(counts), dealt);
+    } else {
         uint64_t left = tasks;
-        for (size_t node = 0; node < slots.size(); ++node) {
+        const bool fills = !distribution.nodes && !distribution.cyclic;
+        for (size_t node = 0; node < slots.size() && fills; ++node) {
             slots[node] = static_cast<uint32_t>(std::min<uint64_t>(slots[node], left));
             left -= std::min(slots[node], capacity[node]);
         }
+        dealt = deal_rounds(slots, capacity, tasks);
     }
-    std::vector<NodeId> ranks = deal_rounds(slots, capacity, tasks);
-    Counts counts(hosts.size());
-    for (const NodeId node : ranks)
+    for (const NodeId node : dealt)
         ++counts[node];
-    ranks.clear();
-    if (distribution.cyclic)
-        deal(all_nodes(hosts.size()), counts, tasks, ranks);
-    else
-        for (NodeId node = 0; node < hosts.size(); ++node)
-            ranks.insert(ranks.end(), counts[node], node);
-    return Layout(ranks);
+    return counts;
+}
+
+std::vector<NodeId> go_round(std::vector<Host> hosts, const MappingRequest& request) {
+    struct Turn {
+        Host::Entry entry;
+        NodeId host;
+    };
+    keep_first_nodes(hosts, request);
+    const auto each = request.distribution.tasks_per_node;
+    std::vector<Turn> turns;
+    for (NodeId node = 0; node < hosts.size(); ++node) {
+        if (each || hosts[node].entries.empty())
+            turns.push_back({{0, each.value_or(hosts[node].slots)}, node});
+        else
+            for (const Host::Entry& entry : hosts[node].entries)
+                turns.push_back({entry, node});
+    }
+    std::ranges::stable_sort(turns, {}, [](const Turn& turn) { return turn.entry.position; });
+    std::erase_if(turns, [](const Turn& turn) { return turn.entry.slots == 0; });
+
+    uint64_t slots = 0;
+    for (const Turn& turn : turns)
+        slots += turn.entry.slots;
+    const uint64_t tasks = request.tasks.value_or(slots);
+    Counts room = capacities(hosts, {tasks, {}, request.oversubscribe, ""});
+    check_fit(tasks, room, request);
+    std::vector<NodeId> ranks;
+    while (ranks.size() < tasks && !turns.empty()) {
+        for (const auto& [entry, node] : turns) {
+            const auto count = std::min<uint64_t>({entry.slots, room[node], tasks - ranks.size()});
+            ranks.insert(ranks.end(), count, node);
+            room[node] -= static_cast<uint32_t>(count);
+        }
+        std::erase_if(turns, [&](const Turn& turn) { return room[turn.host] == 0; });
+    }
+    return ranks;
+}
+
+std::vector<NodeId> rank_in_turns(Counts counts,
+                                  const std::function<uint32_t(NodeId, uint32_t round)>& turn) {
+    std::vector<NodeId> ranks;
+    std::vector<NodeId> open = all_nodes(counts.size());
+    for (uint32_t round = 0; !open.empty(); ++round) {
+        std::erase_if(open, [&](NodeId node) { return counts[node] == 0; });
+        for (const NodeId node : open) {
+            const uint32_t count = std::min(counts[node], turn(node, round));
+            ranks.insert(ranks.end(), count, node);
+            counts[node] -= count;
+        }
+    }
+    return ranks;
+}
+
+std::vector<NodeId> rank_in_order(Counts counts, const Distribution& distribution) {
+    const bool by_node = distribution.order == Distribution::Order::as_mapped
+                             ? distribution.cyclic
+                             : distribution.order == Distribution::Order::by_node;
+    return rank_in_turns(std::move(counts),
+                         [=](NodeId, uint32_t) { return by_node ? 1 : max_job_ranks; });
+}
+
+std::vector<std::vector<Rank>> ranks_by_node(const Layout& layout, size_t nodes) {
+    std::vector<std::vector<Rank>> ranks(nodes);
+    for (Rank rank = 0; rank < layout.size(); ++rank)
+        ranks[layout.node_of(rank)].push_back(rank);
+    return ranks;
 }
 
 } // namespace jobshell

@@ -4,8 +4,26 @@
 #include "personalities/program.hpp"
 #include "shell/installation.hpp"
 #include "shell/placement/task_gpus.hpp"
+#include "shell/plan/variables.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
 
 namespace jobshell {
+namespace {
+
+bool speaks_of_cores(const JobPlan& plan) {
+    const auto has_cores = [](const std::string& text) {
+        return text.find("{{cores}}") != std::string::npos;
+    };
+    return has_cores(plan.stdio.output_template) || has_cores(plan.stdio.error_template) ||
+           std::ranges::any_of(plan.apps, [&](const App& app) {
+               return std::ranges::any_of(app.edits, has_cores, &Edit::value);
+           });
+}
+
+} // namespace
 
 TaskSetup::TaskSetup(const JobPlan& plan, NodeId node, const Environment& inherited,
                      const Scratch& scratch)
@@ -23,12 +41,22 @@ TaskSetup::TaskSetup(const JobPlan& plan, NodeId node, const Environment& inheri
         claims.push_back(
             {plan.apps[plan.app_of(rank)].gpu_binding, bindings_[claims.size()].cpu_list});
     allocated_gpus_ = bind_allocated_gpus(claims, inherited);
+    if (!ranks_.empty() && speaks_of_cores(plan))
+        unbound_cores_ = std::max(usable_core_count() / static_cast<uint32_t>(ranks_.size()), 1U);
+    check_openmp_binding();
+    check_assumption();
 }
 
 TaskFacts TaskSetup::facts_of(Rank rank) const {
     TaskFacts facts = plan_.facts_of(rank);
     facts.shmdir = scratch_.shm_dir;
     facts.oversubscribed = oversubscribed_;
+    const Binding& binding = bindings_.at(facts.local_rank);
+    const bool by_threads = plan_.placement.bind_to == Level::hwthread &&
+                            plan_.placement.sets != PlacementRequest::Sets::pinned;
+    facts.cores = binding.cores == 0 ? unbound_cores_
+                  : by_threads       ? binding.hwthreads
+                                     : binding.cores;
     return facts;
 }
 
@@ -42,7 +70,7 @@ TaskSetup::LocalApp TaskSetup::prepare_app(Rank first_rank, const Environment& i
                       {Edit::Action::set, "JOBSHELL_PMIX_TRACE", trace_file()}});
     AppEnvironment environment(inherited, edits);
     std::string program = find_program(
-        app.argv.at(0), environment.lookup(facts_of(first_rank), "PATH"), app.directory);
+        on_search_path(app), environment.lookup(facts_of(first_rank), "PATH"), app.directory);
     return {std::move(environment), std::move(program)};
 }
 
@@ -57,14 +85,52 @@ JobInfo TaskSetup::job_info(const std::string& name_space) const {
 }
 
 std::vector<std::string> TaskSetup::notes() const {
-    std::vector<std::string> lines;
-    for (size_t index = 0; (plan_.report_bindings || plan_.display_map) && index < ranks_.size();
-         ++index) {
-        const std::string& cpus = bindings_[index].cpu_list;
-        lines.push_back("rank " + std::to_string(ranks_[index]) + " on " + plan_.hosts[node_] +
-                        ": " + (cpus.empty() ? "unbound" : "CPUs " + cpus));
+    std::vector<std::string> lines = warnings_;
+    if (!plan_.report_bindings && !plan_.display_map)
+        return lines;
+    for (size_t index = 0; index < ranks_.size(); ++index) {
+        const Binding& binding = bindings_[index];
+        lines.push_back(fmt::format(
+            "rank {} on {}: {}{}", ranks_[index], plan_.hosts[node_], binding_text(binding),
+            binding.core_list.empty() ? "" : fmt::format(" (cores {})", binding.core_list)));
     }
     return lines;
+}
+
+std::optional<std::string> TaskSetup::variable(uint32_t local_rank, std::string_view name) const {
+    const TaskFacts facts = facts_of(ranks_[local_rank]);
+    return apps_.at(facts.app).environment.lookup(facts, name);
+}
+
+// Each rank's OpenMP runtime starts at the first of its CPUs, whatever the other ranks do.
+void TaskSetup::check_openmp_binding() {
+    if (node_ != 0 || ranks_.size() < 2 || plan_.placement.sets_openmp)
+        return;
+    const auto binds = variable(0, "OMP_PROC_BIND");
+    const auto places = variable(0, "OMP_PLACES");
+    if ((binds ? same_ignoring_case(*binds, "false") : !places) ||
+        places != variable(1, "OMP_PLACES"))
+        return;
+    std::set<std::string> distinct;
+    for (const Binding& binding : bindings_)
+        distinct.insert(binding.cpu_list);
+    if (distinct.size() < bindings_.size())
+        warnings_.push_back(fmt::format(
+            "{} is set, but the ranks on {} have no CPUs of their own, so OpenMP will put their "
+            "threads on the same ones; give each its cores with --cores-per-task N",
+            binds ? "OMP_PROC_BIND" : "OMP_PLACES", plan_.hosts[node_]));
+}
+
+void TaskSetup::check_assumption() {
+    const PlacementRequest& request = plan_.placement;
+    if (request.assumed_level == Level::none || ranks_.empty() || !plan_.shares.empty())
+        return;
+    const uint32_t count = count_objects(topology_, request.assumed_level);
+    if (count != request.assumed_count)
+        warnings_.push_back(fmt::format(
+            "{} has {} {}s, but got its ranks as if it had {}, like the machine that started the "
+            "job; state the hosts' slots, or use --ppn",
+            plan_.hosts[node_], count, level_name(request.assumed_level), request.assumed_count));
 }
 
 Launch TaskSetup::launch(uint32_t local_rank, Environment contact_variables) const {
@@ -82,6 +148,12 @@ Launch TaskSetup::launch(uint32_t local_rank, Environment contact_variables) con
                       {"JOBSHELL_APPNUM", std::to_string(facts.app)},
                       {"JOBSHELL_JOB_ID", plan_.job_id},
                       {"JOBSHELL_TMPDIR", scratch_.tmp_dir}});
+    if (plan_.placement.sets_openmp && binding.hwthreads > 0) {
+        if (!variable(local_rank, "OMP_NUM_THREADS"))
+            variables["OMP_NUM_THREADS"] = std::to_string(binding.hwthreads);
+        if (!variable(local_rank, "OMP_PLACES"))
+            variables["OMP_PLACES"] = binding.openmp_places;
+    }
     variables.insert(allocated_gpus_[local_rank].begin(), allocated_gpus_[local_rank].end());
     if (!binding.gpu_variable.empty())
         variables[binding.gpu_variable] = binding.gpu_list;

@@ -36,6 +36,9 @@ private:
         std::string program;
     };
 
+    std::optional<std::string> variable(uint32_t local_rank, std::string_view name) const;
+    void check_openmp_binding();
+    void check_assumption();
     LocalApp prepare_app(Rank first_rank, const Environment& inherited) const;
 
     const JobPlan& plan_;
@@ -47,6 +50,8 @@ private:
     std::map<uint32_t, LocalApp> apps_;
     std::vector<Binding> bindings_;
     std::vector<Environment> allocated_gpus_; // by local rank
+    uint32_t unbound_cores_ = 1;
+    std::vector<std::string> warnings_;
 };
 
 } // namespace jobshell

@@ -23,6 +23,7 @@ public:
 
     hwloc_bitmap_t get() const { return bits_.get(); }
     bool empty() const { return hwloc_bitmap_iszero(get()) != 0; }
+    size_t size() const { return hwloc_bitmap_weight(get()); }
     bool overlaps(hwloc_const_bitmap_t other) const {
         return hwloc_bitmap_intersects(get(), other) != 0;
     }

@@ -2,6 +2,8 @@
 
 #include "support/error.hpp"
 
+#include <algorithm>
+
 namespace jobshell {
 namespace {
 
@@ -17,27 +19,35 @@ CpuSet usable_cpus(hwloc_topology_t topology) {
 
 } // namespace
 
-Hardware::Hardware(hwloc_topology_t topology, const std::vector<uint32_t>& cores)
+Hardware::Hardware(hwloc_topology_t topology, const std::vector<uint32_t>& cores, bool kernel_order)
     : topology_(topology), usable_(usable_cpus(topology)) {
     if (!cores.empty()) {
-        const std::vector<CpuSet> all = divide(HWLOC_OBJ_CORE, HWLOC_OBJ_PU);
+        const std::vector<CpuSet> all = divide({HWLOC_OBJ_CORE, HWLOC_OBJ_PU});
         usable_ = CpuSet();
         for (const uint32_t core : cores)
             usable_.add(all.at(core).get());
     }
-    parts_ = {{usable_},
-              divide(HWLOC_OBJ_PU, HWLOC_OBJ_PU),
-              divide(HWLOC_OBJ_CORE, HWLOC_OBJ_PU),
-              divide(HWLOC_OBJ_NUMANODE, HWLOC_OBJ_MACHINE),
-              divide(HWLOC_OBJ_PACKAGE, HWLOC_OBJ_MACHINE)};
+    std::vector<CpuSet> threads = divide({HWLOC_OBJ_PU});
+    if (kernel_order)
+        std::ranges::sort(threads, {},
+                          [](const CpuSet& cpu) { return hwloc_bitmap_first(cpu.get()); });
+    parts_.emplace_back(1, usable_);
+    parts_.push_back(std::move(threads));
+    parts_.push_back(divide({HWLOC_OBJ_CORE, HWLOC_OBJ_PU}));
+    parts_.push_back(divide({HWLOC_OBJ_L1CACHE, HWLOC_OBJ_CORE, HWLOC_OBJ_PU}));
+    parts_.push_back(divide({HWLOC_OBJ_L2CACHE, HWLOC_OBJ_CORE, HWLOC_OBJ_PU}));
+    parts_.push_back(divide({HWLOC_OBJ_L3CACHE, HWLOC_OBJ_PACKAGE, HWLOC_OBJ_MACHINE}));
+    parts_.push_back(divide({HWLOC_OBJ_NUMANODE, HWLOC_OBJ_MACHINE}));
+    parts_.push_back(divide({HWLOC_OBJ_PACKAGE, HWLOC_OBJ_MACHINE}));
+    parts_.emplace_back(1, usable_);
 }
 
 // A CPU goes to the first object that has it: fast memory and GPU memory are NUMA nodes that repeat
-// another's CPUs. The fallback serves a topology that lacks the level.
-std::vector<CpuSet> Hardware::divide(hwloc_obj_type_t type, hwloc_obj_type_t fallback) const {
+// another's CPUs. The later types serve a topology that lacks the level.
+std::vector<CpuSet> Hardware::divide(std::initializer_list<hwloc_obj_type_t> types) const {
     std::vector<CpuSet> parts;
     CpuSet left = usable_;
-    for (const hwloc_obj_type_t kind : {type, fallback}) {
+    for (const hwloc_obj_type_t kind : types) {
         for (hwloc_obj_t object = nullptr;
              (object = hwloc_get_next_obj_by_type(topology_, kind, object)) != nullptr;) {
             if (!left.overlaps(object->cpuset))
@@ -47,6 +57,23 @@ std::vector<CpuSet> Hardware::divide(hwloc_obj_type_t type, hwloc_obj_type_t fal
         }
     }
     return parts;
+}
+
+std::vector<size_t> Hardware::touched(const CpuSet& cpus, Level level) const {
+    std::vector<size_t> indexes;
+    for (size_t index = 0; index < parts(level).size(); ++index)
+        if (parts(level)[index].overlaps(cpus.get()))
+            indexes.push_back(index);
+    return indexes;
+}
+
+CpuSet Hardware::logical_indexes(const CpuSet& cpus, hwloc_obj_type_t type) const {
+    CpuSet indexes;
+    for (hwloc_obj_t object = nullptr;
+         (object = hwloc_get_next_obj_by_type(topology_, type, object)) != nullptr;)
+        if (cpus.overlaps(object->cpuset))
+            hwloc_bitmap_set(indexes.get(), object->logical_index);
+    return indexes;
 }
 
 CpuSet Hardware::widened(const CpuSet& cpus, Level level) const {
@@ -77,11 +104,7 @@ std::string Hardware::locality(const CpuSet& cpus) const {
         {"NM", HWLOC_OBJ_NUMANODE}};
     std::string text;
     for (const auto& [tag, type] : levels) {
-        CpuSet indexes;
-        for (hwloc_obj_t object = nullptr;
-             (object = hwloc_get_next_obj_by_type(topology_, type, object)) != nullptr;)
-            if (cpus.overlaps(object->cpuset))
-                hwloc_bitmap_set(indexes.get(), object->logical_index);
+        const CpuSet indexes = logical_indexes(cpus, type);
         if (!indexes.empty())
             text.append(text.empty() ? "" : ":").append(tag).append(indexes.text());
     }

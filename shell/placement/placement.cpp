@@ -1,220 +1,196 @@
 #include "shell/placement/placement.hpp"
 
-#include "shell/placement/cpu_pool.hpp"
-#include "shell/placement/gpus.hpp"
-#include "support/error.hpp"
+#include "shell/placement/binding.hpp"
 #include "support/text.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
-#include <utility>
 
 namespace jobshell {
 namespace {
 
-// What is counted out to tasks.
-Level unit_level(const PlacementRequest& request) {
-    const bool threads = request.map_by == Level::hwthread ||
-                         (request.bind_to == Level::hwthread && request.map_by != Level::core);
-    return threads ? Level::hwthread : Level::core;
+using Sets = PlacementRequest::Sets;
+
+// A scheduler's CPUs may be cores or hardware threads, and its tasks may outnumber them.
+void grant_allocated_cpus(NodeTasks& node, const Hardware& hardware) {
+    PlacementRequest& request = node.request;
+    if (request.sets != Sets::one_per_task || request.bind_to || request.map_by != Level::none)
+        return;
+    const auto wishes = [](const NodeTasks::Task& task) {
+        return task.allocated_cpus > 0 && (task.cores == 0 || task.cores == task.allocated_cpus);
+    };
+    uint64_t total = 0;
+    for (const NodeTasks::Task& task : node.tasks)
+        total += wishes(task) ? task.allocated_cpus : task.cores;
+    const bool fits_cores = total <= hardware.parts(Level::core).size();
+    const bool fits_threads =
+        total <= hardware.parts(Level::hwthread).size() && std::ranges::all_of(node.tasks, wishes);
+    if (!fits_cores && fits_threads)
+        request.bind_to = Level::hwthread;
+    for (NodeTasks::Task& task : node.tasks)
+        if (wishes(task))
+            task.cores = fits_cores || fits_threads ? task.allocated_cpus : 0;
 }
 
-// The sockets or NUMA nodes that tasks go to in turn; none if they fill the node from its start.
-Level spread_level(const PlacementRequest& request) {
-    const Level level =
-        request.map_by != Level::none ? request.map_by : request.bind_to.value_or(Level::none);
-    return level > Level::core ? level : Level::none;
+Mapping map_tasks(const NodeTasks& node, const Hardware& hardware, GpuDealer& gpus) {
+    switch (node.request.sets) {
+    case Sets::counted:
+        return map_to_counted_sets(node, hardware, gpus);
+    case Sets::objects:
+        return map_to_objects(node, hardware);
+    case Sets::pinned:
+        return map_to_pins(node, hardware);
+    default:
+        return map_one_per_task(node, hardware, gpus);
+    }
 }
 
-bool wants_gpus(const NodeTasks& node) {
-    return std::ranges::any_of(node.tasks, [](const auto& task) { return task.gpus > 0; });
+// For the sets that were made without regard to GPUs. `cpus` are by local rank.
+void claim_gpus_afterwards(const NodeTasks& node, const std::vector<CpuSet>& cpus,
+                           GpuDealer& gpus) {
+    const bool named = node.request.sets == Sets::pinned && wants_gpus(node.request);
+    for (size_t task = 0; task < cpus.size(); ++task) {
+        if (named)
+            gpus.claim_pinned(task, pin_of(node, task));
+        else
+            gpus.serve_beside(gpus.claim_for_task(task), cpus[task]);
+    }
 }
 
-CpuPool make_pool(const NodeTasks& node, const Hardware& hardware) {
-    const Level spread = spread_level(node.request);
-    const Level filled = wants_gpus(node) ? Level::numa : Level::socket;
-    return {hardware, unit_level(node.request), spread != Level::none ? spread : filled,
-            spread != Level::none};
+// One place for each core.
+std::string openmp_places(const CpuSet& cpus, const Hardware& hardware) {
+    std::vector<std::string> places;
+    for (const size_t core : hardware.touched(cpus, Level::core)) {
+        const std::vector<unsigned> numbers =
+            hardware.parts(Level::core)[core].within(cpus).numbers();
+        std::string place = std::to_string(numbers[0]);
+        if (numbers.size() > 1 && numbers.back() - numbers[0] + 1 == numbers.size())
+            place += fmt::format(":{}", numbers.size());
+        else
+            for (size_t index = 1; index < numbers.size(); ++index)
+                place += fmt::format(",{}", numbers[index]);
+        places.push_back("{" + place + "}");
+    }
+    return join(places, ",");
 }
 
-struct Task {
-    const NodeTasks::Task* app = nullptr;
-    CpuSet cpus; // empty if unbound
-    VisibleGpus visible;
-    std::vector<std::string> gpus;
-};
-
-// Places the tasks of one node.
-class Placer {
-public:
-    Placer(const NodeTasks& node, hwloc_topology_t topology)
-        : node_(node), topology_(topology), hardware_(topology, node.share.value_or(Share()).cores),
-          pool_(make_pool(node, hardware_)) {
-        for (const NodeTasks::Task& task : node.tasks)
-            tasks_.push_back({&task, {}, {}, {}});
+Binding describe(const NodeTasks& node, const Hardware& hardware, const CpuSet& bound) {
+    const bool confined = node.share && !node.share->cores.empty();
+    const CpuSet& cpus = bound.empty() && confined ? hardware.usable() : bound;
+    Binding binding;
+    binding.cpu_list = cpus.text();
+    binding.core_list = hardware.logical_indexes(cpus, HWLOC_OBJ_CORE).text();
+    if (hardware.is_this_machine()) {
+        binding.cpus = cpus.numbers();
+        if (node.request.memory != MemoryPolicy::inherited)
+            binding.memory_nodes = hardware.memory_nodes(cpus.empty() ? hardware.usable() : cpus);
     }
+    // An MPI takes ranks whose localities overlap to share those cores.
+    if (bound.empty())
+        return binding;
+    binding.cores = static_cast<uint32_t>(hardware.touched(bound, Level::core).size());
+    binding.hwthreads = static_cast<uint32_t>(bound.size());
+    binding.cpuset = "hwloc:" + binding.cpu_list;
+    binding.locality = hardware.locality(bound);
+    if (node.request.sets_openmp)
+        binding.openmp_places = openmp_places(bound, hardware);
+    return binding;
+}
 
-    std::vector<Binding> place() {
-        if (wants_gpus(node_))
-            find_visible_gpus();
-        // Every task gets the GPUs beside it before any takes one from further away.
-        for (Task& task : tasks_) {
-            give_cpus(task);
-            give_gpus(task, task.cpus.empty() ? hardware_.usable() : task.cpus);
-        }
-        for (Task& task : tasks_)
-            if (missing_gpus(task) > 0)
-                give_gpus(task, hardware_.widened(task.cpus, Level::socket));
-        for (Task& task : tasks_) {
-            give_gpus(task, std::nullopt);
-            if (missing_gpus(task) > 0)
-                refuse_gpus(task);
-        }
-        return bindings();
+uint32_t cores_needed(const NodeTasks& node, const NodeCounts& whole) {
+    const PlacementRequest& request = node.request;
+    if (request.sets == Sets::counted)
+        return request.set_size == even_share ? whole.cores : counted_sets(node) * request.set_size;
+    // These speak of the node's own objects, so a part of it would not do.
+    if (request.sets == Sets::pinned || request.tasks_per_set > 0)
+        return whole.cores;
+    const bool counts_cpus = request.bind_to <= Level::core && request.bind_count != even_share;
+    uint32_t cores = 0;
+    for (const NodeTasks::Task& task : node.tasks)
+        cores += std::max({task.cores, counts_cpus ? request.bind_count : 1U, 1U});
+    return cores;
+}
+
+uint32_t gpus_needed(const NodeTasks& node, const NodeCounts& whole) {
+    const PlacementRequest& request = node.request;
+    if (request.sets == Sets::counted && request.gpus_per_set != even_share)
+        return counted_sets(node) * request.gpus_per_set;
+    if (wants_gpus(request))
+        return whole.gpus;
+    uint32_t gpus = 0;
+    for (size_t task = 0, in_app = 0; task < node.tasks.size(); ++task, ++in_app) {
+        if (task > 0 && node.tasks[task].app != node.tasks[task - 1].app)
+            in_app = 0;
+        if (in_app % request.ranks_per_gpu == 0)
+            gpus += node.tasks[task].gpus;
     }
-
-private:
-    static size_t missing_gpus(const Task& task) { return task.app->gpus - task.gpus.size(); }
-
-    void find_visible_gpus() {
-        const GpuInventory inventory(topology_);
-        for (Task& task : tasks_) {
-            task.visible = inventory.visible(task.app->lookup);
-            if (!node_.share)
-                continue;
-            const auto all = std::exchange(task.visible.gpus, {});
-            for (const uint32_t index : node_.share->gpus)
-                if (index < all.size())
-                    task.visible.gpus.push_back(all[index]);
-        }
-    }
-
-    void give_cpus(Task& task) {
-        const Level level = node_.request.bind_level(task.app->cores);
-        if (level == Level::none)
-            return;
-        const uint32_t count = std::max(task.app->cores, 1U);
-        const auto has_gpus = [&](const CpuSet& domain) {
-            return free_gpus(task, domain).size() >= missing_gpus(task);
-        };
-        auto units = pool_.take(count, has_gpus);
-        const bool shares_anyway = level > unit_level(node_.request) && task.app->cores == 0;
-        if (units.empty() && (shares_anyway || node_.request.oversubscribe)) {
-            pool_.refill();
-            units = pool_.take(count, has_gpus);
-        }
-        if (units.empty())
-            refuse_cpus();
-        for (CpuSet& unit : units) {
-            if (level == Level::hwthread)
-                hwloc_bitmap_singlify(unit.get());
-            task.cpus.add(unit.get());
-        }
-        task.cpus = hardware_.widened(task.cpus, level);
-    }
-
-    std::vector<std::string> free_gpus(const Task& task, const std::optional<CpuSet>& near) const {
-        std::vector<std::string> ids;
-        for (const auto& gpu : task.visible.gpus)
-            if (!taken_gpus_.contains({task.visible.variable, gpu.id}) &&
-                (!near || near->overlaps(gpu.near_cpus.get())))
-                ids.push_back(gpu.id);
-        return ids;
-    }
-
-    void give_gpus(Task& task, const std::optional<CpuSet>& near) {
-        for (const std::string& id : free_gpus(task, near))
-            if (missing_gpus(task) > 0 && taken_gpus_.emplace(task.visible.variable, id).second)
-                task.gpus.push_back(id);
-    }
-
-    [[noreturn]] void refuse_cpus() const {
-        uint64_t needed = 0;
-        for (const Task& task : tasks_)
-            if (node_.request.bind_level(task.app->cores) != Level::none)
-                needed += std::max(task.app->cores, 1U);
-        const Level unit = unit_level(node_.request);
-        std::string message = fmt::format(
-            "cannot bind the tasks on {}: they need {} {}s, and jobshell may use {} (CPUs {})",
-            node_.host, needed, level_name(unit), hardware_.parts(unit).size(),
-            hardware_.usable().text());
-        if (needed <= hardware_.parts(unit).size()) {
-            std::vector<std::string> sizes;
-            for (const size_t size : pool_.domain_sizes())
-                sizes.push_back(std::to_string(size));
-            message += fmt::format(", but each task must fit in one {}, and those have {}",
-                                   level_name(spread_level(node_.request)), join(sizes, ", "));
-        }
-        throw Error(message);
-    }
-
-    [[noreturn]] void refuse_gpus(const Task& unserved) const {
-        const VisibleGpus& visible = unserved.visible;
-        uint64_t needed = 0;
-        for (const Task& task : tasks_)
-            needed += task.app->gpus;
-        throw Error(fmt::format(
-            "cannot give GPUs to the tasks on {}: they need {}, and {} {}", node_.host, needed,
-            visible.inherited ? visible.variable + " lists" : "the node has", visible.gpus.size()));
-    }
-
-    Binding describe(const CpuSet& cpus) const {
-        return {{}, "", "hwloc:" + cpus.text(), hardware_.locality(cpus), "", ""};
-    }
-
-    std::vector<Binding> bindings() const {
-        const Binding unbound = describe(hardware_.usable());
-        std::vector<Binding> result;
-        result.reserve(tasks_.size());
-        for (const Task& task : tasks_) {
-            Binding& binding =
-                result.emplace_back(task.cpus.empty() ? unbound : describe(task.cpus));
-            const bool confined = node_.share && !node_.share->cores.empty();
-            const CpuSet& cpus = task.cpus.empty() && confined ? hardware_.usable() : task.cpus;
-            binding.cpu_list = cpus.text();
-            if (hwloc_topology_is_thissystem(topology_) != 0) {
-                binding.cpus = cpus.numbers();
-                if (node_.request.memory != MemoryPolicy::inherited)
-                    binding.memory_nodes =
-                        hardware_.memory_nodes(cpus.empty() ? hardware_.usable() : cpus);
-            }
-            binding.gpu_variable = task.gpus.empty() ? "" : task.visible.variable;
-            binding.gpu_list = join(task.gpus, ",");
-        }
-        return result;
-    }
-
-    const NodeTasks& node_;
-    hwloc_topology_t topology_;
-    Hardware hardware_;
-    CpuPool pool_;
-    std::vector<Task> tasks_;
-    std::set<std::pair<std::string, std::string>> taken_gpus_; // variable and id
-};
+    return gpus;
+}
 
 } // namespace
 
-std::vector<Binding> place(const NodeTasks& node, Topology& topology) {
-    return Placer(node, topology.get()).place();
+bool wants_gpus(const PlacementRequest& request) {
+    return request.gpus_per_set > 0 || std::ranges::any_of(request.pins, [](const Pin& pin) {
+               return pin.all_gpus || !pin.gpus.empty();
+           });
 }
 
-NodeCounts demand(const NodeTasks& node, const NodeCounts&) {
-    NodeCounts counts;
-    for (const NodeTasks::Task& task : node.tasks) {
-        counts.cores += std::max(task.cores, 1U);
-        counts.gpus += task.gpus;
+std::vector<Binding> place(NodeTasks node, Topology& topology) {
+    const Hardware hardware(topology.get(), node.share.value_or(Share()).cores,
+                            node.request.kernel_order);
+    grant_allocated_cpus(node, hardware);
+    if (node.request.bind_count == even_share &&
+        node.tasks.size() > hardware.parts(Level::core).size())
+        node.request.bind_to = Level::hwthread;
+
+    GpuDealer gpus(node, hardware, topology.get());
+    const Mapping mapping = map_tasks(node, hardware, gpus);
+    const std::vector<CpuSet> bound = bind_tasks(node, hardware, mapping);
+    std::vector<CpuSet> by_rank;
+    for (const std::vector<size_t>& round : rank_tasks(node, hardware, mapping))
+        for (const size_t task : round)
+            by_rank.push_back(bound[task]);
+    if (node.request.sets == Sets::objects || node.request.sets == Sets::pinned)
+        claim_gpus_afterwards(node, by_rank, gpus);
+    gpus.finish();
+
+    std::vector<Binding> bindings;
+    bindings.reserve(by_rank.size());
+    for (size_t task = 0; task < by_rank.size(); ++task) {
+        Binding& binding = bindings.emplace_back(describe(node, hardware, by_rank[task]));
+        const GpuDealer::Given& given = gpus.given_to(task);
+        if (node.request.names_gpus && !given.ids.empty()) {
+            binding.gpu_variable = given.variable;
+            binding.gpu_list = join(given.ids, ",");
+        }
     }
-    return counts;
+    return bindings;
+}
+
+NodeCounts demand(const NodeTasks& node, const NodeCounts& whole) {
+    return {cores_needed(node, whole), gpus_needed(node, whole)};
 }
 
 NodeCounts count_node(Topology& topology, const Environment& environment) {
     const VisibleGpus visible = GpuInventory(topology.get()).visible([&](std::string_view name) {
         return lookup(environment, name);
     });
-    return {static_cast<uint32_t>(Hardware(topology.get()).parts(Level::core).size()),
-            static_cast<uint32_t>(visible.gpus.size())};
+    return {count_objects(topology, Level::core), static_cast<uint32_t>(visible.gpus.size())};
+}
+
+uint32_t count_objects(Topology& topology, Level level) {
+    return static_cast<uint32_t>(Hardware(topology.get()).parts(level).size());
+}
+
+std::vector<uint32_t> ranking_rounds(const PlacementRequest& request, uint32_t tasks,
+                                     Topology& topology) {
+    const Hardware hardware(topology.get());
+    const NodeTasks node{"a host", request, std::nullopt, std::vector<NodeTasks::Task>(tasks)};
+    std::vector<uint32_t> sizes;
+    for (const auto& round : rank_tasks(node, hardware, map_to_objects(node, hardware)))
+        sizes.push_back(static_cast<uint32_t>(round.size()));
+    return sizes;
 }
 
 } // namespace jobshell

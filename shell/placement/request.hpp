@@ -9,14 +9,18 @@
 namespace jobshell {
 
 // A level of a node's hardware, from the smallest.
-enum class Level : uint8_t { none, hwthread, core, numa, socket };
+enum class Level : uint8_t { none, hwthread, core, l1cache, l2cache, l3cache, numa, socket, node };
 
 constexpr std::string_view level_name(Level level) {
-    constexpr std::string_view names[] = {"none", "hwthread", "core", "numa", "socket"};
+    constexpr std::string_view names[] = {"none",    "hwthread", "core",   "l1cache", "l2cache",
+                                          "l3cache", "numa",     "socket", "node"};
     return names[static_cast<size_t>(level)];
 }
 
 enum class MemoryPolicy : uint8_t { inherited, local, interleave };
+
+// As a count of a node's cores or GPUs: an even share of all that it has.
+constexpr uint32_t even_share = UINT32_MAX;
 
 struct NodeCounts {
     uint32_t cores = 0;
@@ -35,18 +39,86 @@ struct Share {
     static auto fields(auto& self) { return std::tie(self.cores, self.gpus); }
 };
 
-// How tasks are laid on the hardware inside each node. Each app adds its own -c and -g.
+// CPUs that the user has named.
+struct CpuList {
+    enum class Numbering : uint8_t { cores, hwthreads, kernel }; // the first two in hwloc's order
+
+    Numbering numbering = Numbering::cores;
+    std::vector<uint32_t> indexes;                 // empty for all
+    std::optional<uint32_t> socket = std::nullopt; // the indexes count within it
+
+    static auto fields(auto& self) { return std::tie(self.numbering, self.indexes, self.socket); }
+};
+
+// One task's place, named outright.
+struct Pin {
+    std::vector<CpuList> cpus;
+    std::vector<uint32_t> gpus = {};
+    bool all_gpus = false;
+
+    static auto fields(auto& self) { return std::tie(self.cpus, self.gpus, self.all_gpus); }
+};
+
+// How tasks are laid on the hardware inside each node, in three steps: each is mapped to a resource
+// set, bound to CPUs of that set, and ranked. Each app adds its own -c and -g.
 struct PlacementRequest {
-    Level map_by = Level::none;   // what tasks are dealt over; none for no preference
+    enum class Sets : uint8_t {
+        one_per_task, // the cores that the task asks for, from each `map_by` in turn
+        counted,      // `set_size` cores and `gpus_per_set` GPUs that lie close together
+        objects,      // `set_size` consecutive objects of `map_by`; for none, the node
+        pinned,       // `pins`
+    };
+    enum class Picking : uint8_t {
+        in_order,   // a task gets the set's next CPUs, and they start again when they run out
+        balanced,   // likewise, with the set's tasks divided among its sockets
+        least_used, // a task gets the CPUs that have the fewest tasks, and those after them
+    };
+    // What follows when a task's CPUs already have a task for each core.
+    enum class Overload : uint8_t { refuse, allow, unbind };
+    enum class Pinning : uint8_t { by_local_rank, by_rank, one_cpu_each };
+
+    Sets sets = Sets::one_per_task;
+    Level map_by = Level::none;
+    uint32_t set_size = 1;
+    uint32_t tasks_per_set = 0;  // 0 for no limit
+    uint32_t tasks_per_turn = 0; // that a set gets before the next one does; 0 fills it
+    uint32_t sets_per_socket = 0;
+    std::vector<Pin> pins;
+    Pinning pinning = Pinning::by_local_rank;
+
     std::optional<Level> bind_to; // if not stated, -c and `map_by` decide
-    bool oversubscribe = false;   // bound tasks may share cores
+    uint32_t bind_count = 1;      // objects of `bind_to`; 0 for the whole set
+    Picking picking = Picking::in_order;
+    Overload overload = Overload::refuse;
+    bool oversubscribe = false;    // slot limits are lifted, and bound tasks may share cores
+    bool counts_hwthreads = false; // a hardware thread stands for a core
+    bool kernel_order = false;     // hardware threads follow the kernel's numbers
+
+    Level rank_by = Level::none; // ranks go round these objects; for none, in the order of mapping
+    bool ranks_fill = false;     // each object's tasks are numbered together instead
+
+    uint32_t gpus_per_set = 0;
+    uint32_t ranks_per_gpu = 1;
+    bool follows_gpus = true; // a set's cores are chosen beside free GPUs
+    bool names_gpus = true;   // in the task's CUDA_VISIBLE_DEVICES or its like
     MemoryPolicy memory = MemoryPolicy::inherited;
+    bool sets_openmp = false; // OMP_NUM_THREADS and OMP_PLACES default to the task's CPUs
+
+    // Hosts were given their tasks on the belief that each has so many of these objects.
+    Level assumed_level = Level::none;
+    uint32_t assumed_count = 0;
 
     Level bind_level(uint32_t cores_per_task) const {
         return bind_to.value_or(cores_per_task > 0 ? Level::core : map_by);
     }
     static auto fields(auto& self) {
-        return std::tie(self.map_by, self.bind_to, self.oversubscribe, self.memory);
+        return std::tie(self.sets, self.map_by, self.set_size, self.tasks_per_set,
+                        self.tasks_per_turn, self.sets_per_socket, self.pins, self.pinning,
+                        self.bind_to, self.bind_count, self.picking, self.overload,
+                        self.oversubscribe, self.counts_hwthreads, self.kernel_order, self.rank_by,
+                        self.ranks_fill, self.gpus_per_set, self.ranks_per_gpu, self.follows_gpus,
+                        self.names_gpus, self.memory, self.sets_openmp, self.assumed_level,
+                        self.assumed_count);
     }
 };
 

@@ -117,7 +117,8 @@ uint32_t usable_core_count() {
         CpuSet siblings;
         hwloc_bitmap_list_sscanf(siblings.get(), list.c_str());
         counted.add(siblings.get());
-        ++cores;
+        if (++cores == 1 && siblings.size() == 1) // a machine with one thread to a core
+            return usable_cpu_count();
     }
     return cores;
 }

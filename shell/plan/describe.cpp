@@ -35,6 +35,8 @@ void add_job(Lines& lines, const Plan& plan) {
                     in_brackets(explanation.front_ends_reason));
     for (const std::string& file : explanation.config_files)
         lines.push_back("config: " + file);
+    for (const std::string& note : explanation.notes)
+        lines.push_back("note: " + note);
 }
 
 void add_settings(Lines& lines, const Plan& plan) {
@@ -82,14 +84,19 @@ void add_edits(Lines& lines, const Plan& plan, const App& app) {
                         in_brackets(limit.origin)));
 }
 
-void add_placement(Lines& lines, const Plan& plan) {
-    for (const auto& [rank, binding] : local_placement(plan)) {
-        std::string line =
-            fmt::format("  rank {}: {}", rank,
-                        binding.cpu_list.empty() ? "unbound" : "CPUs " + binding.cpu_list);
-        if (!binding.gpu_variable.empty())
-            line += fmt::format(", {}={}", binding.gpu_variable, binding.gpu_list);
-        lines.push_back(line);
+void add_placement(Lines& lines, const Plan& plan, NodeId node, Topology& topology) {
+    for (const auto& [rank, binding] : placement_on(plan, node, topology))
+        lines.push_back(fmt::format("  rank {}: {}", rank, binding_text(binding)));
+}
+
+void add_nodes(Lines& lines, const Plan& plan, bool with_placement) {
+    Topology topology(wants_gpus(plan.job));
+    auto ranks = ranks_by_node(plan.job.layout, plan.job.hosts.size());
+    for (NodeId node = 0; node < plan.job.hosts.size(); ++node) {
+        lines.push_back(fmt::format("node {}, {}: {}", node, plan.job.hosts[node],
+                                    RankSet(std::move(ranks[node])).phrase()));
+        if (with_placement && shows_placement(plan, node))
+            add_placement(lines, plan, node, topology);
     }
 }
 
@@ -109,8 +116,12 @@ std::string announcement(const Plan& plan, const CommandLine& command) {
         add_job(lines, plan);
         for (size_t app = 0; app < plan.job.apps.size(); ++app)
             add_app(lines, plan, app);
-        add_placement(lines, plan);
+        Topology topology(wants_gpus(plan.job));
+        if (plan.tree.root_node)
+            add_placement(lines, plan, *plan.tree.root_node, topology);
     }
+    if (plan.job.display_map && command.action == CommandLine::Action::run)
+        add_nodes(lines, plan, false);
     return as_text(lines, "jobshell: ");
 }
 
@@ -126,12 +137,7 @@ std::string plan_as_text(const Plan& plan) {
         add_app(lines, plan, app);
         add_edits(lines, plan, plan.job.apps[app]);
     }
-    for (NodeId node = 0; node < plan.job.hosts.size(); ++node) {
-        lines.push_back(fmt::format("node {}, {}: {}", node, plan.job.hosts[node],
-                                    RankSet(plan.job.layout.ranks_on(node)).phrase()));
-        if (node == plan.tree.root_node)
-            add_placement(lines, plan);
-    }
+    add_nodes(lines, plan, true);
     return as_text(lines, "");
 }
 

@@ -47,21 +47,27 @@ Json app_json(const Plan& plan, size_t index) {
 
 Json nodes_json(const Plan& plan) {
     Json nodes = Json::array();
+    const auto ranks = ranks_by_node(plan.job.layout, plan.job.hosts.size());
     for (NodeId node = 0; node < plan.job.hosts.size(); ++node)
         nodes.push_back({{"host", plan.job.hosts[node]},
                          {"local", node == plan.tree.root_node},
-                         {"ranks", plan.job.layout.ranks_on(node)}});
+                         {"ranks", ranks[node]}});
     return nodes;
 }
 
 Json placement_json(const Plan& plan) {
     Json tasks = Json::array();
-    for (const auto& [rank, binding] : local_placement(plan))
-        tasks.push_back({{"rank", rank},
-                         {"cpus", text_or_null(binding.cpu_list)},
-                         {"locality", binding.locality},
-                         {"gpu_variable", text_or_null(binding.gpu_variable)},
-                         {"gpus", text_or_null(binding.gpu_list)}});
+    Topology topology(wants_gpus(plan.job));
+    for (NodeId node = 0; node < plan.job.hosts.size(); ++node) {
+        if (!shows_placement(plan, node))
+            continue;
+        for (const auto& [rank, binding] : placement_on(plan, node, topology))
+            tasks.push_back({{"rank", rank},
+                             {"cpus", text_or_null(binding.cpu_list)},
+                             {"locality", binding.locality},
+                             {"gpu_variable", text_or_null(binding.gpu_variable)},
+                             {"gpus", text_or_null(binding.gpu_list)}});
+    }
     return tasks;
 }
 
@@ -78,6 +84,7 @@ Json stdio_json(const Stdio& stdio) {
     return {{"label", stdio.label},
             {"output", text_or_null(stdio.output_template)},
             {"error", text_or_null(stdio.error_template)},
+            {"pty", stdio.pty},
             {"stdin_ranks", stdio.stdin_ranks.text()}};
 }
 
@@ -101,6 +108,7 @@ std::string plan_as_json(const Plan& plan) {
                         {"stdio", stdio_json(plan.job.stdio)},
                         {"timeouts", timeouts_json(plan.job.timeouts, plan.tree)},
                         {"keep_going", plan.job.keep_going},
+                        {"universe_size", plan.job.universe_size},
                         {"report", text_or_null(plan.job.report_file)},
                         {"pmix_trace", text_or_null(plan.job.trace_file)},
                         {"warnings", plan.job.explanation.warnings}};

@@ -42,13 +42,16 @@ std::vector<Edit> shown_edits(const Plan& plan, const App& app) {
     return shown;
 }
 
-std::vector<PlacedTask> local_placement(const Plan& plan) {
+bool shows_placement(const Plan& plan, NodeId node) {
+    return node == plan.tree.root_node || plan.job.report_bindings || plan.job.display_map;
+}
+
+std::vector<PlacedTask> placement_on(const Plan& plan, NodeId node, Topology& topology) {
     std::vector<PlacedTask> tasks;
-    if (!plan.tree.root_node || !wants_placement(plan.job))
+    if (!wants_placement(plan.job))
         return tasks;
-    Topology topology(wants_gpus(plan.job));
-    const std::vector<Rank> ranks = plan.job.layout.ranks_on(*plan.tree.root_node);
-    for (Binding& binding : place(plan.job, *plan.tree.root_node, topology, plan.job.inherited))
+    const std::vector<Rank> ranks = plan.job.layout.ranks_on(node);
+    for (Binding& binding : place(plan.job, node, topology, plan.job.inherited))
         tasks.push_back({ranks[tasks.size()], std::move(binding)});
     return tasks;
 }

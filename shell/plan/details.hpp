@@ -17,9 +17,12 @@ struct PlacedTask {
     Binding binding;
 };
 
-// Empty unless this machine runs tasks and they are to be bound or given GPUs. Other nodes place
-// their own.
-std::vector<PlacedTask> local_placement(const Plan& plan);
+// Whether a plan shows a node's bindings. Other nodes place their own tasks, so theirs are shown
+// only when asked for, as they would be on this machine.
+bool shows_placement(const Plan& plan, NodeId node);
+
+// Empty unless the node's tasks are to be bound or given GPUs.
+std::vector<PlacedTask> placement_on(const Plan& plan, NodeId node, Topology& topology);
 
 // The commands that would start the other nodes' shells, without the shells' own arguments.
 std::vector<std::vector<std::string>> starter_command_lines(const Plan& plan);

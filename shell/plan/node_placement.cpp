@@ -6,12 +6,16 @@ namespace jobshell {
 namespace {
 
 NodeTasks tasks_on(const JobPlan& plan, NodeId node) {
-    NodeTasks tasks{plan.hosts.at(node), plan.placement, {}, {}};
+    NodeTasks tasks;
+    tasks.host = plan.hosts.at(node);
+    const auto own = plan.node_placements.find(node);
+    tasks.request = own != plan.node_placements.end() ? own->second : plan.placement;
     if (!plan.shares.empty())
         tasks.share = plan.shares.at(node);
     for (const Rank rank : plan.layout.ranks_on(node)) {
         const App& app = plan.apps[plan.app_of(rank)];
-        tasks.tasks.push_back({app.cores_per_task, app.gpus_per_task, {}});
+        tasks.tasks.push_back(
+            {rank, plan.app_of(rank), app.cores_per_task, app.gpus_per_task, app.allocated_cpus});
     }
     return tasks;
 }
@@ -19,15 +23,19 @@ NodeTasks tasks_on(const JobPlan& plan, NodeId node) {
 } // namespace
 
 bool wants_gpus(const JobPlan& plan) {
-    return std::ranges::any_of(plan.apps, [](const App& app) { return app.gpus_per_task > 0; });
+    return wants_gpus(plan.placement) ||
+           std::ranges::any_of(plan.apps, [](const App& app) { return app.gpus_per_task > 0; });
 }
 
 bool wants_placement(const JobPlan& plan) {
-    return wants_gpus(plan) || plan.placement.memory != MemoryPolicy::inherited ||
+    const PlacementRequest& request = plan.placement;
+    return wants_gpus(plan) || request.memory != MemoryPolicy::inherited ||
+           request.sets == PlacementRequest::Sets::counted || !plan.node_placements.empty() ||
            std::ranges::any_of(plan.shares,
                                [](const Share& share) { return !share.cores.empty(); }) ||
            std::ranges::any_of(plan.apps, [&](const App& app) {
-               return plan.placement.bind_level(app.cores_per_task) != Level::none;
+               return request.bind_level(std::max(app.cores_per_task, app.allocated_cpus)) !=
+                      Level::none;
            });
 }
 
@@ -41,15 +49,23 @@ std::vector<Binding> place(const JobPlan& plan, NodeId node, Topology& topology,
     std::vector<AppEnvironment> environments;
     if (wants_gpus(plan)) {
         environments.reserve(plan.apps.size());
+        // A list of GPUs that is kept from the tasks still says which the job has.
         for (const App& app : plan.apps)
-            environments.emplace_back(inherited, app.edits);
-        size_t index = 0;
-        for (const Rank rank : plan.layout.ranks_on(node))
-            tasks.tasks[index++].lookup = [&, facts = plan.facts_of(rank)](std::string_view name) {
+            environments.emplace_back(inherited,
+                                      plan.placement.names_gpus ? app.edits : std::vector<Edit>());
+        for (NodeTasks::Task& task : tasks.tasks)
+            task.lookup = [&, facts = plan.facts_of(task.rank)](std::string_view name) {
                 return environments[facts.app].lookup(facts, name);
             };
     }
-    return place(tasks, topology);
+    return place(std::move(tasks), topology);
+}
+
+std::string binding_text(const Binding& binding) {
+    std::string text = binding.cpu_list.empty() ? "unbound" : "CPUs " + binding.cpu_list;
+    if (!binding.gpu_variable.empty())
+        text += ", " + binding.gpu_variable + "=" + binding.gpu_list;
+    return text;
 }
 
 } // namespace jobshell

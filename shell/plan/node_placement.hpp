@@ -22,4 +22,7 @@ NodeCounts demand_on(const JobPlan& plan, NodeId node, const NodeCounts& whole);
 std::vector<Binding> place(const JobPlan& plan, NodeId node, Topology& topology,
                            const Environment& inherited);
 
+// "CPUs 0-3, CUDA_VISIBLE_DEVICES=1", or "unbound".
+std::string binding_text(const Binding& binding);
+
 } // namespace jobshell

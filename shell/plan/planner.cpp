@@ -8,14 +8,15 @@
 #include "shell/installation.hpp"
 #include "shell/placement/topology.hpp"
 #include "shell/plan/allocation.hpp"
+#include "shell/plan/binding_rules.hpp"
+#include "shell/plan/defaults.hpp"
+#include "shell/plan/host_choice.hpp"
+#include "shell/plan/stdio_plan.hpp"
 #include "shell/plan/variables.hpp"
-#include "support/error.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <memory>
-#include <set>
 #include <utility>
 
 namespace jobshell {
@@ -37,223 +38,231 @@ std::optional<Duration> time_limit(const CommandLine& command, const Environment
                             printable(text)));
 }
 
-Resources joined_resources(const std::vector<std::string>& names) {
-    Resources resources{{}, 0, "the outer launcher", "join", {}};
-    for (const std::string& name : names.empty() ? std::vector{machine_name()} : names)
-        resources.hosts.push_back({name, 1, std::nullopt});
-    return resources;
-}
-
-MappingRequest mapping_request(const CommandLine& command, const Resources& resources) {
-    MappingRequest request{std::nullopt, command.distribution, command.placement.oversubscribe,
-                           resources.origin};
-    for (const AppRequest& app : command.apps)
-        if (app.tasks)
-            request.tasks = request.tasks.value_or(0) + *app.tasks;
-    if (command.join) {
-        const auto joined = static_cast<uint32_t>(resources.hosts.size());
-        if (command.distribution.nodes.value_or(joined) != joined)
-            throw Error(
-                fmt::format("--nodes must be the number of jobshells that joined, {}", joined));
-        request.distribution.nodes = joined;
-    }
-    return request;
-}
-
-uint32_t total_slots(const Resources& resources) {
-    uint64_t slots = 0;
-    for (const Host& host : resources.hosts)
-        slots += host.slots;
-    return static_cast<uint32_t>(std::min<uint64_t>(slots, max_job_ranks));
-}
-
-bool is_this_machine_alone(const Resources& resources) {
-    return resources.origin.starts_with("this machine");
-}
-
-// Returns the node that is this machine, if one is.
-std::optional<NodeId> lay_out(JobPlan& job, const CommandLine& command,
-                              const Resources& resources) {
-    job.layout = map_ranks(resources.hosts, mapping_request(command, resources));
-    NodeId used = 0;
-    for (const Layout::Block& block : job.layout.blocks())
-        used = std::max(used, block.first_node + block.nodes);
-    for (NodeId node = 0; node < used; ++node)
-        job.hosts.push_back(resources.hosts[node].name);
-    job.explanation.hosts_origin = resources.origin;
-    if (resources.this_machine && *resources.this_machine < used)
-        return static_cast<NodeId>(*resources.this_machine);
-    return std::nullopt;
-}
-
-void add_apps(Plan& plan, const CommandLine& command, const Caller& caller) {
-    Rank next = 0;
-    for (const AppRequest& request : command.apps) {
-        App& app = plan.job.apps.emplace_back();
-        app.argv = request.argv;
-        app.directory = caller.absolute(request.directory.empty() ? "." : request.directory);
-        app.first_rank = next;
-        app.tasks = request.tasks.value_or(plan.job.layout.size());
-        app.cores_per_task = request.cores_per_task;
-        app.gpus_per_task = request.gpus_per_task;
-        next += app.tasks;
-    }
-}
-
-// Other launchers keep each app on the hosts of its own segment. Here those make one list, so a
-// command line that would be placed otherwise is refused.
-void check_apps_hosts(const Plan& plan, const Resources& resources) {
-    if (resources.stated_by_app.size() < 2)
-        return;
-    for (const auto& [index, list] : resources.stated_by_app) {
-        const std::vector<std::string> names = list.names();
-        const App& app = plan.job.apps[index];
-        std::set<NodeId> checked_nodes;
-        for (Rank rank = app.first_rank; rank < app.first_rank + app.tasks; ++rank) {
-            const NodeId node = plan.job.layout.node_of(rank);
-            if (!checked_nodes.insert(node).second || find_host(names, plan.job.hosts[node]) ||
-                (node == plan.tree.root_node && std::ranges::any_of(names, is_local_alias)))
-                continue;
-            throw Error(fmt::format(
-                "rank {} would run on {}, which app {} does not name: all hosts make one list that "
-                "ranks fill in order, so give each the slots that its app takes, as in -H a:4",
-                rank, plan.job.hosts[node], index));
-        }
-    }
-}
-
-JobFacts job_facts(const Plan& plan, const CommandLine& command, const Caller& caller,
-                   const Resources& resources) {
-    JobFacts job{plan.job.inherited,
-                 {},
-                 native::refused_calls(),
-                 installation::native_client(),
-                 plan.job.job_id};
-    job.universe_size = plan.job.universe_size;
-    job.fault_tolerant = plan.job.fault_tolerant;
-    for (size_t index = 0; index < plan.job.apps.size(); ++index) {
-        const App& app = plan.job.apps[index];
-        const AppRequest& request = command.apps[index];
-        auto edits = allocation_edits(plan.job, resources, index);
-        for (Edit& edit : user_edits(command, index, plan.job.inherited))
-            edits.push_back(std::move(edit));
-        if (!request.directory.empty())
-            edits.insert(edits.begin(), {Edit::Action::set, "PWD", app.directory, "--wdir"});
-        const std::string& prefix =
-            request.prefix.empty() ? command.apps[0].prefix : request.prefix;
-        job.apps.push_back({app.argv, app.directory, app.tasks, caller.absolute(prefix), edits,
-                            plan.job.facts_of(app.first_rank)});
-    }
-    return job;
-}
-
-void apply_choice(Plan& plan, const Choice& choice) {
-    plan.job.front_ends = choice.front_ends;
-    plan.job.offers_topology_file = choice.offers_topology_file;
-    plan.job.explanation.front_ends_reason = choice.why;
-    plan.job.explanation.warnings = choice.warnings;
-    for (size_t index = 0; index < plan.job.apps.size(); ++index) {
-        const AppChoice& app = choice.apps.at(index);
-        plan.job.apps[index].edits = app.edits;
-        plan.job.apps[index].limits = app.limits;
-        plan.job.explanation.apps.push_back(
-            {app.program, app.personality, app.why, app.mpi_library, app.library_rule});
-    }
-}
-
-// Other nodes have file systems of their own, so each checks the apps that it runs.
-void check_local_apps(const Plan& plan) {
-    if (!plan.tree.root_node)
-        return;
-    std::optional<uint32_t> checked_app;
-    for (const Rank rank : plan.job.layout.ranks_on(*plan.tree.root_node)) {
-        if (std::exchange(checked_app, plan.job.app_of(rank)) == plan.job.app_of(rank))
-            continue;
-        const App& app = plan.job.apps[plan.job.app_of(rank)];
-        check_working_directory(app.directory);
-        if (plan.job.explanation.apps[plan.job.app_of(rank)].program.empty()) // throws, saying why
-            find_program(app.argv[0],
-                         AppEnvironment(plan.job.inherited, app.edits)
-                             .lookup(plan.job.facts_of(rank), "PATH"),
-                         app.directory);
-    }
-}
-
-RankSet input_ranks(const CommandLine& command, uint32_t size) {
-    if (command.input != CommandLine::Input::one_rank)
-        return command.input == CommandLine::Input::all ? RankSet::range(0, size) : RankSet();
-    if (command.input_rank >= size)
-        throw Error(fmt::format("--stdin names rank {}, but the last rank is {}",
-                                command.input_rank, size - 1));
-    return RankSet::range(command.input_rank, 1);
-}
-
-void apply_settings(JobPlan& job, const CommandLine& command, const Caller& caller,
-                    const Options& options) {
-    job.placement = command.placement;
-    job.keep_going = command.keep_going || command.fault_tolerant;
-    job.fault_tolerant = command.fault_tolerant;
-    job.stacks_on_timeout = options.stacks == StacksChoice::automatic;
-    job.report_bindings = command.report_bindings;
-    job.display_map = command.display_map;
-    job.report_file = caller.absolute(command.report_file);
-    job.stdio.label = command.label;
-    job.stdio.output_template = caller.absolute(command.output_template);
-    job.stdio.error_template = caller.absolute(command.error_template);
-    job.stdio.stdin_ranks = input_ranks(command, job.layout.size());
-    job.stdio.pty = options.pty == PtyChoice::automatic
-                        ? caller.stdout_is_terminal || command.dialect == Dialect::mpirun
-                        : options.pty == PtyChoice::on;
-    job.timeouts = {time_limit(command, job.inherited), options.fence_warn, options.fence_timeout,
-                    options.kill_timeout};
-    job.trace_file = caller.absolute(options.pmix_trace);
-    job.trace_pmix = !job.trace_file.empty();
-}
-
 TreePlan plan_tree(std::vector<std::string> hosts, std::optional<NodeId> root_node,
                    const Resources& resources, const Options& options) {
+    TreePlan tree;
     const bool local = root_node && hosts.size() == 1 && resources.launcher != "join";
-    return {.hosts = std::move(hosts),
-            .root_node = root_node,
-            .launcher = local ? "local" : resources.launcher,
-            .iface = options.iface,
-            .fanout = options.tree_fanout,
-            .connect_timeout = options.connect_timeout,
-            .link_timeout = options.link_timeout,
-            .ports = options.ports,
-            .remote_shell = resources.remote_shell};
+    tree.hosts = std::move(hosts);
+    tree.root_node = root_node;
+    tree.launcher = local ? "local" : resources.launcher;
+    tree.iface = options.iface;
+    tree.fanout = options.tree_fanout;
+    tree.connect_timeout = options.connect_timeout;
+    tree.link_timeout = options.link_timeout;
+    tree.ports = options.ports;
+    tree.remote_shell = resources.remote_shell;
+    return tree;
 }
 
-Resources callers_resources(CommandLine command, const Caller& caller) {
-    for (HostSource& source : command.host_sources)
-        if (source.is_file)
-            source.text = caller.absolute(source.text);
-    command.default_hostfile = caller.absolute(command.default_hostfile);
-    return find_resources(command, caller.environment);
+void append(std::vector<std::string>& lines, const std::vector<std::string>& more) {
+    lines.insert(lines.end(), more.begin(), more.end());
 }
 
-Plan plan_on(const Resources& resources, const CommandLine& command, const Caller& caller,
-             const Config& config) {
-    Plan plan;
-    plan.job.job_id = new_job_id();
-    plan.job.inherited = caller.environment;
-    plan.job.explanation.config_files = config.files;
-    const std::optional<NodeId> root_node = lay_out(plan.job, command, resources);
-    plan.tree = plan_tree(plan.job.hosts, root_node, resources, config.options);
-    const uint32_t universe = command.universe_size              ? *command.universe_size
-                              : is_this_machine_alone(resources) ? usable_core_count()
-                                                                 : total_slots(resources);
-    plan.job.universe_size = std::max(universe, plan.job.layout.size());
-    add_apps(plan, command, caller);
-    check_apps_hosts(plan, resources);
-    follow_allocation(plan.job, command, resources);
-    apply_settings(plan.job, command, caller, config.options);
-    apply_choice(plan, choose(config, job_facts(plan, command, caller, resources)));
-    auto& warnings = plan.job.explanation.warnings;
-    warnings.insert(warnings.end(), resources.warnings.begin(), resources.warnings.end());
-    check_local_apps(plan);
-    return plan;
-}
+class Planner {
+public:
+    Planner(const CommandLine& command, const Caller& caller, const Config& config,
+            const Resources& resources)
+        : command_(command), caller_(caller), config_(config), resources_(resources) {}
+
+    Plan plan(bool shared) {
+        check_counts();
+        const RankLayout layout = lay_out_ranks(command_, resources_, caller_.environment, shared);
+        job_.job_id = new_job_id();
+        job_.inherited = caller_.environment;
+        const std::optional<NodeId> root_node = add_nodes(layout);
+        add_apps(layout);
+        follow_allocation(job_, command_, resources_);
+        add_settings(layout);
+        apply_choice(choose(config_, job_facts()));
+        settle_placement(job_, command_, layout);
+        explain(layout);
+        if (root_node)
+            check_local_apps(*root_node);
+        Plan plan;
+        plan.tree = plan_tree(job_.hosts, root_node, resources_, config_.options);
+        plan.job = std::move(job_);
+        return plan;
+    }
+
+private:
+    void check_counts() const {
+        const bool has_count = resources_.gives_task_count;
+        for (size_t index = 0; index < command_.apps.size(); ++index) {
+            const AppRequest& app = command_.apps[index];
+            if (app.tasks)
+                continue;
+            if (command_.apps.size() > 1 &&
+                !(has_count && resources_.stated_by_app.size() == command_.apps.size()))
+                throw Error(fmt::format("with several apps each needs -n, and app {} ({}) has none",
+                                        index, printable(app.argv[0])));
+            if (app.cores_per_task > 0 && !has_count && !command_.distribution.tasks_per_node &&
+                command_.placement.tasks_per_set == 0)
+                throw Error("-c is cores per task and needs -n or --ppn; for a number of tasks, as "
+                            "in Open MPI's -c, use -n");
+        }
+    }
+
+    // Nodes are numbered in the order of their first ranks. Returns this machine's, if it has one.
+    std::optional<NodeId> add_nodes(const RankLayout& layout) {
+        std::vector<std::optional<NodeId>> node_of_host(resources_.hosts.size());
+        const auto node_of = [&](size_t host) {
+            std::optional<NodeId>& node = node_of_host[host];
+            if (!node) {
+                node = job_.hosts.size();
+                job_.hosts.push_back(resources_.hosts[host].name);
+            }
+            return *node;
+        };
+        for (size_t host = 0; command_.join && host < node_of_host.size(); ++host)
+            node_of(host);
+        std::vector<NodeId> nodes;
+        nodes.reserve(layout.host_of_rank.size());
+        for (const NodeId host : layout.host_of_rank)
+            nodes.push_back(node_of(host));
+        job_.layout = Layout(nodes);
+        return resources_.this_machine ? node_of_host[*resources_.this_machine] : std::nullopt;
+    }
+
+    void add_apps(const RankLayout& layout) {
+        Rank next = 0;
+        for (const AppRequest& request : command_.apps) {
+            App app;
+            app.argv = request.argv;
+            app.directory = caller_.absolute(request.directory.empty() ? "." : request.directory);
+            app.first_rank = next;
+            app.tasks = layout.app_tasks.at(job_.apps.size());
+            app.cores_per_task = request.cores_per_task;
+            const bool shares_gpus = command_.stated.contains("--ranks-per-gpu");
+            app.gpus_per_task = std::max(request.gpus_per_task, shares_gpus ? 1U : 0U);
+            app.search_path = search_path(request);
+            next += app.tasks;
+            job_.apps.push_back(std::move(app));
+        }
+    }
+
+    // A task that inherits nothing has no PATH, but its program is still looked for on the
+    // caller's.
+    std::string search_path(const AppRequest& request) const {
+        std::vector<std::string> directories = split(request.search_path, ':');
+        for (std::string& directory : directories)
+            directory = caller_.absolute(directory);
+        const auto path = lookup(caller_.environment, "PATH");
+        if (path && (request.inherits_nothing || command_.stated.contains("-genvnone") ||
+                     command_.stated.contains("-genvlist")))
+            directories.push_back(*path);
+        return join(directories, ":");
+    }
+
+    uint32_t universe_size(const RankLayout& layout) const {
+        uint64_t slots = 0;
+        for (const Host& host : layout.hosts)
+            slots += host.slots;
+        if (command_.universe_size)
+            slots = *command_.universe_size;
+        else if (is_this_machine_alone(resources_))
+            slots = std::max<uint64_t>(slots, usable_core_count());
+        return static_cast<uint32_t>(
+            std::clamp<uint64_t>(slots, job_.layout.size(), max_job_ranks));
+    }
+
+    void add_settings(const RankLayout& layout) {
+        const Options& options = config_.options;
+        job_.universe_size = universe_size(layout);
+        job_.keep_going = command_.keep_going || command_.fault_tolerant;
+        job_.fault_tolerant = command_.fault_tolerant;
+        job_.stacks_on_timeout = options.stacks == StacksChoice::automatic;
+        job_.report_bindings = command_.report_bindings;
+        job_.display_map = command_.display_map;
+        job_.report_file = caller_.absolute(command_.report_file);
+        job_.stdio = plan_stdio(command_, caller_, options, job_.layout.size());
+        job_.timeouts = {time_limit(command_, job_.inherited), options.fence_warn,
+                         options.fence_timeout, options.kill_timeout};
+        job_.trace_file = caller_.absolute(options.pmix_trace);
+        job_.trace_pmix = !job_.trace_file.empty();
+    }
+
+    JobFacts job_facts() const {
+        JobFacts facts;
+        facts.inherited = job_.inherited;
+        facts.refused_calls = native::refused_calls();
+        facts.native_client = installation::native_client();
+        facts.job_id = job_.job_id;
+        facts.universe_size = job_.universe_size;
+        facts.fault_tolerant = job_.fault_tolerant;
+        for (size_t index = 0; index < job_.apps.size(); ++index) {
+            const App& app = job_.apps[index];
+            const AppRequest& request = command_.apps[index];
+            AppFacts& about = facts.apps.emplace_back();
+            about.argv = app.argv;
+            about.argv[0] = on_search_path(app);
+            about.directory = app.directory;
+            about.tasks = app.tasks;
+            about.prefix =
+                caller_.absolute(request.prefix.empty() ? command_.apps[0].prefix : request.prefix);
+            about.user_edits = allocation_edits(job_, resources_, index);
+            if (!request.directory.empty())
+                about.user_edits.push_back({Edit::Action::set, "PWD", app.directory, "--wdir"});
+            for (Edit& edit : user_edits(command_, index, job_.inherited))
+                about.user_edits.push_back(std::move(edit));
+            about.first_task = job_.facts_of(app.first_rank);
+        }
+        return facts;
+    }
+
+    void apply_choice(const Choice& choice) {
+        job_.front_ends = choice.front_ends;
+        job_.offers_topology_file = choice.offers_topology_file;
+        job_.explanation.front_ends_reason = choice.why;
+        job_.explanation.warnings = choice.warnings;
+        for (size_t index = 0; index < job_.apps.size(); ++index) {
+            const AppChoice& app = choice.apps.at(index);
+            job_.apps[index].edits = app.edits;
+            if (!job_.stdio.pty)
+                job_.apps[index].edits.push_back({Edit::Action::set_default, "PYTHONUNBUFFERED",
+                                                  "1", "so that a crash loses no output"});
+            job_.apps[index].limits = app.limits;
+            job_.explanation.apps.push_back(
+                {app.program, app.personality, app.why, app.mpi_library, app.library_rule});
+        }
+    }
+
+    void explain(const RankLayout& layout) {
+        Explanation& explanation = job_.explanation;
+        explanation.hosts_origin = resources_.origin;
+        explanation.config_files = config_.files;
+        explanation.notes = command_.notes;
+        append(explanation.warnings, resources_.warnings);
+        append(explanation.warnings, command_.warnings);
+        append(explanation.warnings, template_warnings(job_));
+        if (!command_.display_allocation)
+            return;
+        explanation.warnings.push_back("hosts of " + resources_.origin + ":");
+        for (const Host& host : layout.hosts)
+            explanation.warnings.push_back(fmt::format("  {} slots={}", host.name, host.slots));
+    }
+
+    // Other nodes have file systems of their own, so each checks the apps that it runs.
+    void check_local_apps(NodeId node) const {
+        std::optional<uint32_t> checked_app;
+        for (const Rank rank : job_.layout.ranks_on(node)) {
+            if (std::exchange(checked_app, job_.app_of(rank)) == job_.app_of(rank))
+                continue;
+            const App& app = job_.apps[job_.app_of(rank)];
+            check_working_directory(app.directory);
+            if (job_.explanation.apps[job_.app_of(rank)].program.empty()) // throws, saying why
+                find_program(
+                    app.argv[0],
+                    AppEnvironment(job_.inherited, app.edits).lookup(job_.facts_of(rank), "PATH"),
+                    app.directory);
+        }
+    }
+
+    const CommandLine& command_;
+    const Caller& caller_;
+    const Config& config_;
+    const Resources& resources_;
+    JobPlan job_;
+};
 
 } // namespace
 
@@ -268,36 +277,45 @@ Config read_config(const CommandLine& command, const Caller& caller) {
     return config;
 }
 
-Plan make_plan(const CommandLine& command, const Caller& caller,
+namespace {
+
+// A default may stand for an -o key, as -gpu does.
+std::pair<CommandLine, Config> complete(const CommandLine& typed, const Caller& caller) {
+    Config config = read_config(typed, caller);
+    CommandLine command = with_defaults(typed, caller.environment, config);
+    if (command.settings.size() > typed.settings.size()) {
+        std::rotate(command.settings.begin(), command.settings.begin() + std::ssize(typed.settings),
+                    command.settings.end());
+        for (const std::string& setting : command.settings)
+            set_option(config.options, setting);
+    }
+    return {std::move(command), std::move(config)};
+}
+
+} // namespace
+
+Plan make_plan(const CommandLine& typed, const Caller& caller,
                const std::vector<std::string>& joined_hosts) {
-    const Config config = read_config(command, caller);
+    const auto [command, config] = complete(typed, caller);
     const auto resources = std::make_shared<const Resources>(
         command.join ? joined_resources(joined_hosts) : callers_resources(command, caller));
-    Plan plan = plan_on(*resources, command, caller, config);
+    Plan plan = Planner(command, caller, config, *resources).plan(false);
     plan.resources = resources;
     return plan;
 }
 
-JobPlan plan_job(const CommandLine& command, const Caller& caller, const Resources& free) {
-    Resources open = free;
-    open.hosts.clear();
-    open.this_machine.reset();
-    open.stated_by_app.clear();
-    open.share_by_app.clear();
-    open.warnings.clear();
-    for (size_t index = 0; index < free.hosts.size(); ++index) {
-        if (free.hosts[index].slots == 0)
-            continue;
-        if (index == free.this_machine)
-            open.this_machine = open.hosts.size();
-        open.hosts.push_back(free.hosts[index]);
-    }
-    if (open.hosts.empty())
-        throw DoesNotFit(free.origin + " has no free slot");
-    return plan_on(open, command, caller, read_config(command, caller)).job;
+JobPlan plan_job(const CommandLine& typed, const Caller& caller, const Resources& free) {
+    const auto [command, config] = complete(typed, caller);
+    const Resources chosen = chosen_among(free, command, caller);
+    return Planner(command, caller, config, chosen).plan(true).job;
 }
 
 bool takes_every_slot(const CommandLine& command) {
+    if (!command.rank_hosts.empty())
+        return false;
+    if (command.rules == Dialect::jsrun)
+        return command.sets.total.value_or(even_share) == even_share &&
+               (!command.sets.tasks || command.sets.per_host || command.sets.total);
     return !command.apps[0].tasks &&
            !(command.distribution.nodes && command.distribution.tasks_per_node);
 }
@@ -305,35 +323,15 @@ bool takes_every_slot(const CommandLine& command) {
 PoolPlan plan_pool(const CommandLine& command, const Caller& caller) {
     const Options options = read_config(command, caller).options;
     PoolPlan pool;
-    pool.resources = callers_resources(command, caller);
-    std::vector<Host>& hosts = pool.resources.hosts;
-    if (is_this_machine_alone(pool.resources))
-        hosts[0].slots = usable_core_count();
-    const size_t nodes = command.distribution.nodes.value_or(hosts.size());
-    if (nodes > hosts.size())
-        throw Error(fmt::format("--nodes asks for {} hosts, but {} has {}", nodes,
-                                pool.resources.origin, hosts.size()));
-    hosts.resize(nodes);
-    if (pool.resources.this_machine >= nodes)
-        pool.resources.this_machine.reset();
+    pool.resources = pool_resources(command, caller);
     std::vector<std::string> names;
-    for (Host& host : hosts) {
-        host.limit = host.slots = command.distribution.tasks_per_node.value_or(host.slots);
+    names.reserve(pool.resources.hosts.size());
+    for (const Host& host : pool.resources.hosts)
         names.push_back(host.name);
-    }
     pool.tree = plan_tree(names, pool.resources.this_machine, pool.resources, options);
     pool.report_file = caller.absolute(command.report_file);
     pool.kill_timeout = options.kill_timeout;
     return pool;
-}
-
-Config read_config(const CommandLine& command, const Environment& environment) {
-    return read_config(command, Caller{environment, own_caller().directory});
-}
-
-Plan make_plan(const CommandLine& command, const Environment& environment,
-               const std::vector<std::string>& joined_hosts) {
-    return make_plan(command, Caller{environment, own_caller().directory}, joined_hosts);
 }
 
 } // namespace jobshell

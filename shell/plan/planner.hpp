@@ -32,9 +32,4 @@ struct PoolPlan {
 
 PoolPlan plan_pool(const CommandLine& command, const Caller& caller);
 
-// For a caller in this process's directory.
-Config read_config(const CommandLine& command, const Environment& environment);
-Plan make_plan(const CommandLine& command, const Environment& environment,
-               const std::vector<std::string>& joined_hosts = {});
-
 } // namespace jobshell

@@ -83,9 +83,9 @@ TEST_CASE("wrong usage names its cause", "[cli]") {
         {"-o pmixx=off true", "pmix"},
         {"--keep-going=no a", "takes no value"},
         {"--bind-to cores a", "did you mean core?"},
-        {"--map-by ppr:2:socket a", "ppr:N:node"},
+        {"--map-by ppr:2:rack a", "ppr:N:OBJECT"},
         {"--map-by none a", "not 'none'"},
-        {"--map-by socket:PE=2 a", "-c N"},
+        {"--map-by core:PE=2 a", "does not fit in one core"},
         {"--ppn 3 --map-by ppr:2:node a", "--map-by ppr:2:node contradicts"},
         {"-n 1 --map-by node a : -n 1 --map-by core b", "--map-by core contradicts"},
         {"-n 1 --bind-to core a : -n 1 --bind-to none b", "--bind-to none contradicts"},
@@ -150,7 +150,7 @@ TEST_CASE("job options reach the plan", "[cli]") {
 TEST_CASE("the table's spellings are distinct, and --help has them all", "[cli]") {
     const std::string help = help_text();
     std::set<std::string> seen;
-    for (const Option& option : option_table()) {
+    for (const ShownOption& option : option_table()) {
         for (const std::string& name : option.names()) {
             CHECK(seen.insert(name.substr(name.find_first_not_of('-'))).second);
             CHECK_THAT(help, Contains(" " + name));
@@ -190,5 +190,55 @@ TEST_CASE("any words parse or are refused, and a program's are left alone", "[cl
         REQUIRE(command.apps.size() == 2);
         REQUIRE(command.apps[0].argv == first);
         REQUIRE(command.apps[1].argv == second);
+    }
+}
+
+TEST_CASE("the other launchers' options are honoured, noted or refused by name", "[cli]") {
+    CHECK(parse("mpirun -c 4 a").apps[0].tasks == 4);
+    CHECK(parse("jsrun -h /tmp -M-gpu -EA=1 a : b").apps.at(0).argv == Words{"a", ":", "b"});
+    CHECK(parse("jsrun --smpiargs=-gpu a").settings == Words{"spectrum.gpu=on"});
+    CHECK(parse("mpirun -q a").notes == Words{"-q changes nothing under jobshell"});
+    CHECK(values_of(plan_for("-n 1 -envlist A true : -n 1 true", {{"A", "1"}, {"B", "2"}}), "B") ==
+          Words{"unset", "2"});
+    const TemporaryFile apps("-genv A 1\r\n# two apps\r\n-n 2 echo 'a b'\r\n\r\n-n 1 true\r\n");
+    const Plan plan = plan_for("mpiexec.hydra -configfile " + apps.path);
+    CHECK(plan.job.apps.at(0).argv == Words{"echo", "a b"});
+    CHECK(values_of(plan, "A") == Words{"1", "1"});
+
+    const std::pair<std::string, std::string> cases[] = {
+        {"mpirun --xterm 0 a", "--xterm is not supported"},
+        {"mpirun --output out.txt a", "directives such as tag"},
+        {"jsrun --immediate a", "--pool"},
+        {"-n 2 --rs_per_host 1 a", "-n does not go with resource sets"},
+        {"--map-by socket:PE=2 -bind-to core:2 a", "does not go with mpirun's"},
+        {"mpiexec.hydra -genv I_MPI_PIN_DOMAIN rack true", "I_MPI_PIN_DOMAIN"},
+    };
+    for (const auto& [line, cause] : cases)
+        CHECK_THROWS_WITH(plan_for(line), Contains(cause));
+    CHECK_THROWS_WITH(parse("--frobnicate a"), "unknown option --frobnicate");
+    CHECK_THAT(plan_for("-x A={{rnak}} true").job.explanation.warnings.at(0), Contains("{{rnak}}"));
+}
+
+TEST_CASE("MCA parameters and a config give what the command line leaves open", "[cli]") {
+    const Environment steering{{"OMPI_MCA_rmaps_base_oversubscribe", "1"},
+                               {"OMPI_MCA_mca_base_env_list", "A=1;B=2"}};
+    CHECK(values_of(plan_for("-H a:1 -n 2 -x B=3 true", steering), "A") == Words{"1"});
+    CHECK(values_of(plan_for("-H a:1 -n 2 -x B=3 true", steering), "B") == Words{"3"});
+    CHECK(plan_for("--mca plm_rsh_agent /bin/echo --mca plm_rsh_args -q -H a true")
+              .tree.remote_shell.command == Words{"/bin/echo", "-q"});
+
+    const TemporaryFile config("[defaults]\nbind-to = 'none'\nlabel-io = true\nx = ['A=1']\n");
+    const auto job = [&](const std::string& options) {
+        return plan_for(options + " true", {{"JOBSHELL_CONFIG", config.path}}).job;
+    };
+    CHECK(job("-n 1").stdio.label);
+    CHECK(job("mpirun -n 1").placement.bind_to == Level::none);
+    CHECK(job("--bind-to core").placement.bind_to == Level::core);
+    CHECK_FALSE(job("-n 1 -c 1").placement.bind_to);
+    for (const std::string bad :
+         {"bind-to = 'cor'", "bindto = 'core'", "ntasks = 2", "pty = 'on'"}) {
+        const TemporaryFile file("[defaults]\n" + bad);
+        CHECK_THROWS_WITH(plan_for("--config " + file.path + " true"),
+                          Contains(file.path + ":2: "));
     }
 }

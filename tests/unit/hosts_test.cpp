@@ -111,13 +111,15 @@ TEST_CASE("ranks go to hosts as asked", "[hosts]") {
     CHECK_THROWS_WITH(mapped("-H n[1-1000] --ppn 60000"), Contains("16777216"));
 }
 
-TEST_CASE("an app that names its own hosts runs on them or not at all", "[hosts]") {
+TEST_CASE("an app that names its own hosts runs on them", "[hosts]") {
     CHECK(mapped("-n 3 -H a:3 true : -n 1 -H b") == "a a a b");
     CHECK(mapped("-n 1 -H localhost true : -n 1 -H b") == machine_name() + " b");
     CHECK(mapped("-n 1 -H a,b true : -n 1") == "a b");
-    CHECK_THROWS_WITH(mapped("-n 3 -H a true : -n 1 -H b"),
-                      Contains("rank 2 would run on b, which app 0 does not name"));
-    CHECK_THROWS_WITH(mapped("-n 1 -H a:2 true : -n 1 -H b"), Contains("rank 1 would run on a"));
+    CHECK(mapped("-n 3 -H a true : -n 1 -H b") == "a a a b");
+    CHECK(mapped("-n 1 -H a:2 true : -n 1 -H b") == "a b");
+    for (const std::string name : {"", "mpirun ", "mpiexec.hydra "})
+        CHECK(mapped(name + "-n 1 -H a true : -n 1 -H b true : -n 1 -H a") == "a b a");
+    CHECK_THROWS_AS(mapped("-n 2 -H a:1 true : -n 1 -H b:4"), DoesNotFit);
 }
 
 TEST_CASE("any mapping keeps the limits and uses hosts from the front", "[hosts]") {
@@ -137,7 +139,7 @@ TEST_CASE("any mapping keeps the limits and uses hosts from the front", "[hosts]
             up_to(12), {maybe(4), maybe(4), up_to(2) == 1}, up_to(3) == 1, ""};
         Layout layout;
         try {
-            layout = map_ranks(hosts, request);
+            layout = Layout(rank_in_order(count_tasks(hosts, request), request.distribution));
         } catch (const Error&) {
             continue;
         }
@@ -180,4 +182,50 @@ TEST_CASE("joined hosts each get a task", "[hosts]") {
     CHECK(joined("--join").tree.root_node == 0);
     CHECK_THROWS_WITH(joined("--join -n 1"), Contains("a task each"));
     CHECK_THROWS_WITH(joined("--join --nodes 1"), Contains("joined, 2"));
+}
+
+TEST_CASE("each dialect gives ranks their hosts by its own rules", "[hosts]") {
+    const TemporaryFile file("idle slots=0\nme@a slots=2 port=2222\nb slots=2\n");
+    const std::pair<std::string, std::string> cases[] = {
+        {"-f " + file.path, "a a b b"},
+        {"mpirun -hostfile " + file.path + " -host b", "b"},
+        {"mpirun -H a:3,b:1 -n 6 --oversubscribe", "a a a a b b"},
+        {"mpirun -H a:2,b:2 -N 1", "a b"},
+        {"mpirun -H a:2,b:2 --map-by node --rank-by slot", "a a b b"},
+        {"mpirun -H a,b,a --map-by seq", "a b a"},
+        {"mpirun -H localhost,b -nolocal", "b"},
+        {"mpirun -hosts a,b -ppn 2 -n 5", "a a b b a"},
+        {"mpiexec.hydra -hosts a:2,b,a -n 6", "a a b a a a"},
+        {"jsrun --host a:4,b:4 -n 3 -c 2", "a a b"},
+        {"jsrun --host a:4,b:4 -n ALL_HOSTS -a 2", "a a b b"},
+        {"jsrun --host a:4,b:4 -r 1 -p 4 -d cyclic", "a b a b"},
+        {"jsrun --host a:4,b:4 -r 1 -a 3 -d plane:2", "a a b b a b"},
+        {"jsrun --host a:2,b:2 -x 1", "b b"},
+    };
+    for (const auto& [options, expected] : cases) {
+        INFO(options);
+        CHECK(mapped(options) == expected);
+    }
+    CHECK_THAT(starter_of(plan_for("-f " + file.path + " true")),
+               Contains("2222") && Contains("me"));
+    CHECK_THROWS_AS(mapped("jsrun --host a:4 -n 3 -c 2"), DoesNotFit);
+}
+
+TEST_CASE("a job beside others takes only what is free", "[hosts]") {
+    Resources free;
+    free.origin = "the pool";
+    free.hosts = {Host::with_slots("a", 0), Host::with_slots("b", 2), Host::with_slots("c", 4)};
+    for (Host& host : free.hosts)
+        host.cores = host.slots;
+    const auto hosts_for = [&](const std::string& line) {
+        return hosts_of({{}, plan_job(parse(line + " true"), {{}, "/"}, free), {}});
+    };
+    CHECK(hosts_for("-n 3") == "b b c");
+    CHECK(hosts_for("-n 2 -c 2") == "b c");
+    CHECK(hosts_for("-n 2 -H c") == "c c");
+    CHECK(hosts_for("--nodes 1 --ppn 3") == "c c c");
+    CHECK(hosts_for("jsrun -n 1 -c 3") == "c");
+    for (const char* line : {"-n 7", "mpiexec.hydra -n 7", "mpirun -n 1 -H a", "jsrun -n 2 -c 3"})
+        CHECK_THROWS_AS(hosts_for(line), DoesNotFit);
+    CHECK_THROWS_WITH(hosts_for("-H d"), Contains("not among the hosts of the pool"));
 }

@@ -112,13 +112,13 @@ TEST_CASE("odd topologies are placed on too", "[placement]") {
                       Contains("HWLOC_XMLFILE"));
 }
 
-TEST_CASE("PMIx gets a cpuset and a locality for every task", "[placement]") {
+TEST_CASE("PMIx gets a cpuset and a locality for every bound task", "[placement]") {
     Topology node = synthetic("pack:2 [numa] l3:1 l2:2 l1:1 core:1 pu:2");
     const Binding bound = bindings(node, "-n 4 -c 1").at(3);
     CHECK(bound.cpuset == "hwloc:6-7");
     CHECK(bound.locality == "SK1:L31:L23:L13:CR3:HT6-7:NM1");
-    CHECK(bound.cpus.empty()); // they are not this machine's
-    CHECK(bindings(node, "-n 1").at(0).locality == "SK0-1:L30-1:L20-3:L10-3:CR0-3:HT0-7:NM0-1");
+    CHECK(bound.cpus.empty());                          // they are not this machine's
+    CHECK(bindings(node, "-n 1").at(0).locality == ""); // or it would seem to share cores
 }
 
 TEST_CASE("GPUs are dealt nearest first on a POWER9 node", "[placement]") {
@@ -201,4 +201,71 @@ TEST_CASE("this machine's topology loads and leaves the environment alone", "[pl
         bindings(machine, "-n " + std::to_string(usable_cpu_count()) + " --bind-to hwthread");
     CHECK(all.back().cpus.size() == 1);
     CHECK(own_environment() == before);
+}
+
+// The layouts of OLCF's Summit User Guide, whose second socket begins at CPU 88 and not 84.
+TEST_CASE("resource sets are laid out as on Summit", "[placement]") {
+    Topology node = power9();
+    const std::string jsrun = "jsrun --host a:42,b:42 ";
+    const std::pair<std::string, std::string> cases[] = {
+        {"-n12 -r6 -a1 -g1 -c1", "0-3/0 4-7/1 8-11/2 84-87/3 88-91/4 92-95/5"},
+        {"-n12 -a2 -g1 -c2 -dpacked", "0-3/0 4-7/0 8-11/1 12-15/1 16-19/2 20-23/2 84-87/3 88-91/3 "
+                                      "92-95/4 96-99/4 100-103/5 104-107/5"},
+        {"-n 2 -r 2 -a 2 -c 6 -g 3 -l GPU-CPU", "0-3/0,1,2 4-7/0,1,2 84-87/3,4,5 88-91/3,4,5"},
+        {"-n12 -a1 -c4 -g1 -b packed:4", "0-15/0 16-31/1 32-47/2 84-99/3 100-115/4 116-131/5"},
+        {"-n1 -a2 -c8 -g0 -bpacked:4", "0-15 16-31"},
+        {"-n1 -a2 -c8 -brs", "0-31 0-31"},
+        {"-n1 -a2", "0-3 0-3"},
+        {"-r2 -a2 -c2 -d cyclic", "0-3 8-11 4-7 12-15"},
+        {"-r1 -a2 -cALL_CPUS -gALL_GPUS -b none", "-/0,1,2,3,4,5 -/0,1,2,3,4,5"},
+        {"-r1 -a4 -c42 --bind=proportional-packed:7", "0-27 28-55 84-111 112-139"},
+        {"-n1 -a2 -c1 -b packed:smt:2", "0-1 2-3"},
+        {"-n2 -r2 -K1 -c2 -brs", "0-7 84-91"},
+        {"-n1 -r1 -g1 -D CUDA_VISIBLE_DEVICES", "0-3"},
+    };
+    for (const auto& [options, expected] : cases) {
+        INFO(options);
+        CHECK(placed(node, jsrun + options) == expected);
+    }
+    CHECK_THROWS_WITH(placed(node, jsrun + "-c2 -bpacked:3"), Contains("a resource set has 2"));
+    CHECK_THROWS_WITH(placed(node, jsrun + "-r7 -g1"), Contains("need 7, and the node has 6"));
+}
+
+TEST_CASE("files and lists name each rank's CPUs", "[placement]") {
+    Topology node = power9();
+    const TemporaryFile ranks(
+        "\xef\xbb\xbfrank 1=a slot=1:0-1\r\n# first\r\n\tRANK 0 = a slot=2,4\r\n"
+        "rank 2=a slot=0:*\r\n");
+    CHECK(placed(node, "mpirun -rf " + ranks.path) == "8-11,16-19 84-91 0-83");
+    CHECK_THROWS_WITH(placed(node, "mpirun -n 4 -rf " + ranks.path), Contains("rank 3 no place"));
+    const TemporaryFile sets("cpu_index_using: logical\noverlapping_rs: warn\n"
+                             "rank: 0,1: { host: 1; cpu: {0-3},{4:4}; gpu: {5}; mem: * } : app 0\n"
+                             "rank: 2: { host: 1; cpu: {84,86} }\n");
+    CHECK(placed(node, "jsrun --host a --erf_input " + sets.path) == "0-3/5 4-7/5 84,86");
+    CHECK(placed(node, "mpirun -n 2 --cpu-set 1,3") == "4-7,12-15 4-7,12-15");
+    CHECK(placed(node, "-f " + TemporaryFile("a:3 binding=user:1,2+5\n").path) == "1 2,5 1");
+    CHECK_THROWS_WITH(placed(node, "-bind-to user:168"), Contains("to CPU 168"));
+    for (const std::string bad : {"rank 0=a", "rank x=a slot=0", "rank 0=a slot=0-99999999"}) {
+        const TemporaryFile file("\n" + bad);
+        CHECK_THROWS_WITH(placed(node, "-rf " + file.path), Contains(file.path + ":2: "));
+    }
+}
+
+TEST_CASE("tasks share GPUs, keep to a pool's share, and take an allocation's CPUs",
+          "[placement]") {
+    Topology node = power9();
+    CHECK(placed(node, "-n 4 -c 7 --ranks-per-gpu 2") == "0-27/0 28-55/0 56-83/1 84-111/1");
+
+    JobPlan job = plan_for("-n 2 -g 1 true").job;
+    CHECK(demand_on(job, 0, {42, 6}) == NodeCounts{2, 2});
+    job.shares = {{{21, 22}, {3, 4}}};
+    const Binding confined = place(job, 0, node, {}).at(1);
+    CHECK(binding_text(confined) == "CPUs 84-91, CUDA_VISIBLE_DEVICES=4");
+    CHECK(confined.locality.empty());
+
+    job = plan_for("-n 2 true").job;
+    for (const auto& [cpus, expected] : {std::pair{2U, "8-15"}, {40U, "40-79"}, {99U, ""}}) {
+        job.apps[0].allocated_cpus = cpus;
+        CHECK(place(job, 0, node, {}).at(1).cpu_list == expected);
+    }
 }

@@ -15,15 +15,19 @@ namespace jobshell::test {
 using Catch::Matchers::Contains;
 using Words = std::vector<std::string>;
 
+// The line may begin with another launcher's name.
 inline CommandLine parse(const std::string& line) {
-    return parse_command_line(split(line, ' '));
+    const Words words = split(line, ' ');
+    if (words.empty() || dialect_of(words[0]) == Dialect::jobshell)
+        return parse_command_line(words);
+    return parse_command_line({words.begin() + 1, words.end()}, words[0]);
 }
 
 inline Plan plan_for(const std::string& line, Environment environment = {},
                      const Words& joined = {}) {
     environment.emplace("PATH", "/usr/bin:/bin");
     environment.emplace("XDG_CONFIG_HOME", "/nonexistent");
-    return make_plan(parse(line), environment, joined);
+    return make_plan(parse(line), {environment, own_caller().directory}, joined);
 }
 
 class TemporaryFile {

@@ -9,6 +9,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <fstream>
 #include <iostream>
 
@@ -16,13 +17,20 @@ namespace {
 
 using namespace jobshell;
 
+constexpr Dialect other_launchers[] = {Dialect::mpirun, Dialect::hydra, Dialect::jsrun};
+
 std::string roff(const std::string& text) {
     return replaced(replaced(text, "\\", "\\e"), "-", "\\-");
 }
 
 std::string man_options() {
     std::vector<std::string> lines;
-    for (const HelpSection& section : help_sections()) {
+    std::vector<HelpSection> sections = help_sections();
+    for (const Dialect dialect : other_launchers) {
+        const HelpSection whole = launcher_section(dialect);
+        *std::ranges::find(sections, whole.title, &HelpSection::title) = whole;
+    }
+    for (const HelpSection& section : sections) {
         lines.push_back(".SS " + roff(std::string(section.title)));
         for (const HelpSection::Entry& entry : section.entries)
             lines.push_back(
@@ -36,6 +44,7 @@ std::string_view kind_of(const Option& option) {
     case Option::Value::none:
         return "none";
     case Option::Value::text:
+    case Option::Value::text_or_empty:
         return "text";
     case Option::Value::choice:
         return "choice";
@@ -67,9 +76,9 @@ std::string kind_of(const OptionKey& key) {
 }
 
 // The arms of a `case`, which both shells read, that give an option's or a key's kind of value.
-std::string kind_arms() {
+std::string kind_arms(Dialect dialect) {
     std::vector<std::string> arms;
-    for (const Option& option : option_table()) {
+    for (const ShownOption& option : option_table(dialect)) {
         std::vector<std::string> patterns;
         for (const std::string& name : option.names())
             patterns.push_back(fmt::format("-{0}|--{0}", name.substr(name.find_first_not_of('-'))));
@@ -78,7 +87,7 @@ std::string kind_arms() {
     }
     for (const OptionKey& key : shown_option_keys())
         arms.push_back(fmt::format("{}) kind=({}) ;;", key.name, kind_of(key)));
-    return join(arms, "\n    ");
+    return "case $1 in\n        " + join(arms, "\n        ") + "\n        esac";
 }
 
 // zsh's _describe takes NAME:DESCRIPTION, and bash keeps what is before the colon.
@@ -86,12 +95,21 @@ std::string described(std::string_view name, std::string_view help) {
     return fmt::format("'{}:{}'", name, replaced(std::string(help), "'", "'\\''"));
 }
 
-std::string described_options() {
+std::string described_options(Dialect dialect) {
     std::vector<std::string> entries;
-    for (const Option& option : option_table())
+    for (const ShownOption& option : option_table(dialect))
         for (const std::string& name : option.names())
-            entries.push_back(described(name, option.help));
-    return join(entries, "\n        ");
+            if (option.group < Option::Group::inert)
+                entries.push_back(described(name, option.help));
+    return "flags=(\n        " + join(entries, "\n        ") + ")";
+}
+
+// The arms of a `case` over the name that jobshell is called by.
+std::string by_name(std::string (*commands)(Dialect)) {
+    std::string arms;
+    for (const Dialect dialect : other_launchers)
+        arms += fmt::format("{}) {} ;;\n    ", dialect_name(dialect), commands(dialect));
+    return arms + fmt::format("*) {} ;;", commands(Dialect::jobshell));
 }
 
 std::string described_keys() {
@@ -105,8 +123,8 @@ void fill(const std::string& template_file, const std::string& output_file) {
     std::string text = read_file(template_file, SIZE_MAX);
     text = replaced(text, "@VERSION@", installation::version());
     text = replaced(text, "@MAN_OPTIONS@", man_options());
-    text = replaced(text, "@KIND_ARMS@", kind_arms());
-    text = replaced(text, "@OPTIONS@", described_options());
+    text = replaced(text, "@KIND_ARMS@", by_name(kind_arms));
+    text = replaced(text, "@OPTIONS@", by_name(described_options));
     text = replaced(text, "@KEYS@", described_keys());
     std::ofstream output;
     output.exceptions(std::ios::failbit | std::ios::badbit);

@@ -1,0 +1,4 @@
+add_library(pretend_affinity MODULE pretend_affinity.c)
+set_target_properties(pretend_affinity PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${TEST_PROGRAMS_DIR})
+add_dependencies(test_programs pretend_affinity)
+add_test_program(show_place show_place.c)
