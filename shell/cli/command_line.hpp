@@ -111,7 +111,6 @@ struct CommandLine {
     std::string error_template;
     std::string output_directory; // Open MPI 4's --output-filename
     bool files_also_print = false;
-    bool makes_directories = false;
     bool files_by_rank = false; // jsrun's mode "individual"
     Input input = Input::one_rank;
     uint32_t input_rank = 0;

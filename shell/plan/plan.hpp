@@ -47,13 +47,12 @@ struct Stdio {
     bool timestamps = false;   // the time, as ctime words it, stands before each label
     bool merges_error = false; // a task's stderr is its stdout
     bool files_also_print = false;
-    bool makes_directories = false; // those of the files, where they are missing
-    bool pty = false;               // each task's stdout is a terminal
+    bool pty = false; // each task's stdout is a terminal
 
     static auto fields(auto& self) {
         return std::tie(self.label, self.output_template, self.error_template, self.stdin_ranks,
                         self.output_label, self.error_label, self.timestamps, self.merges_error,
-                        self.files_also_print, self.makes_directories, self.pty);
+                        self.files_also_print, self.pty);
     }
 };
 

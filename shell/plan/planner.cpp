@@ -22,11 +22,6 @@
 namespace jobshell {
 namespace {
 
-// Nine digits, so that it fits the 32 bits in which some libraries keep one.
-std::string new_job_id() {
-    return std::to_string(100'000'000 + std::stoull(random_hex(12), nullptr, 16) % 900'000'000);
-}
-
 std::optional<Duration> time_limit(const CommandLine& command, const Environment& environment) {
     const std::string text = lookup(environment, "MPIEXEC_TIMEOUT").value_or("");
     // 0 and -1 are mpiexec's ways to say none.
@@ -265,6 +260,10 @@ private:
 };
 
 } // namespace
+
+std::string new_job_id() {
+    return std::to_string(100'000'000 + std::stoull(random_hex(12), nullptr, 16) % 900'000'000);
+}
 
 Config read_config(const CommandLine& command, const Caller& caller) {
     const std::string stated = caller.absolute(

@@ -8,6 +8,9 @@
 
 namespace jobshell {
 
+// Nine digits, so that it fits the 32 bits in which some libraries keep one.
+std::string new_job_id();
+
 // The config files, with the command line's -o on top.
 Config read_config(const CommandLine& command, const Caller& caller);
 

@@ -51,7 +51,6 @@ Stdio plan_stdio(const CommandLine& command, const Caller& caller, const Options
         stdio.error_template =
             caller.absolute(file_for(command, command.error_template, "stderr", size));
     stdio.files_also_print = command.files_also_print;
-    stdio.makes_directories = command.makes_directories;
     stdio.stdin_ranks = input_ranks(command, size);
     stdio.pty = options.pty == PtyChoice::automatic
                     ? caller.stdout_is_terminal || command.dialect == Dialect::mpirun

@@ -25,7 +25,8 @@ size_t most_waiting_under_file_limit() {
 }
 
 CommandLine parse_for_pool(const control::Submit& request) {
-    CommandLine command = parse_command_line(request.words, request.called_as);
+    CommandLine command =
+        parse_command_line(request.words, request.called_as, request.caller.directory);
     if (command.join)
         throw Error("--join cannot be used in a pool, whose shells run already");
     return command;

@@ -196,7 +196,7 @@ private:
         });
     }
 
-    std::string id_ = std::to_string(std::stoul(random_hex(7), nullptr, 16) + 100000000);
+    std::string id_ = new_job_id();
     std::vector<std::string> argv_;
     std::string program_;
     const Caller& caller_;

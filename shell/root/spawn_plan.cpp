@@ -41,6 +41,7 @@ CommandLine command_for_spawn(CommandLine parents, const JobPlan& parent_plan,
         app.argv = asked.argv;
         app.tasks = asked.tasks;
         app.directory = asked.directory.empty() ? directory : directory / asked.directory;
+        app.search_path = asked.path;
         app.prefix = model.prefix;
         app.job_variables = job_variables;
         app.app_variables = model.app_variables;
@@ -49,9 +50,7 @@ CommandLine command_for_spawn(CommandLine parents, const JobPlan& parent_plan,
     }
     if (command.apps.empty())
         throw Error("a spawn needs a program and at least one task");
-    command.distribution = {};
-    if (!(request.map_by + request.rank_by + request.bind_to).empty())
-        throw Error("a spawn cannot state its mapping");
+    apply_mapping(command, request.map_by, request.rank_by, request.bind_to);
     return command;
 }
 

@@ -37,7 +37,7 @@ std::string key_of(const std::string& directive) {
 void write_files(CommandLine& command, const std::string& output, const std::string& error) {
     command.output_template = output;
     command.error_template = error;
-    command.files_also_print = command.makes_directories = true;
+    command.files_also_print = true;
 }
 
 void direct_output(OptionUse& use) {
@@ -67,7 +67,6 @@ void write_directories(OptionUse& use) {
     const size_t colon = use.value.rfind(':');
     const bool copies = !same_ignoring_case(use.value.substr(colon + 1), "nocopy");
     use.command.output_directory = copies ? use.value : use.value.substr(0, colon);
-    use.command.makes_directories = true;
     use.command.files_also_print = copies;
 }
 
