@@ -176,7 +176,7 @@ Needs needs_of(const JobFacts& job, const AppFacts& app, const Personality& appl
     if (found.personality != nullptr) {
         needs.reason = std::string("uses ") + mpi.title;
     } else if (links_pmix) {
-        needs.reason = std::string("links ") + libpmix;
+        needs.reason = fmt::format("links {}", libpmix);
     } else if (mpi.protocol != Protocol::unknown) {
         needs.reason = std::string("is to be run as ") + mpi.title;
     } else {

@@ -6,6 +6,7 @@
 #include "pmix_server/orphan_segments.hpp"
 #include "support/wire.hpp"
 
+#include <fmt/core.h>
 #include <pmix_version.h>
 
 #include <algorithm>
@@ -20,7 +21,7 @@ Environment client_variables(const JobInfo& job, const LoopbackPort& port) {
     Environment variables;
     for (const std::string generation : {"2", "21", "3", "4", "41"})
         variables["PMIX_SERVER_URI" + generation] =
-            std::string(server_name_space) + ".0;tcp4://" + port.address();
+            fmt::format("{}.0;tcp4://{}", server_name_space, port.address());
     variables["PMIX_NAMESPACE"] = job.name_space;
     variables["PMIX_HOSTNAME"] = job.hosts.at(job.node);
     variables["PMIX_SERVER_TMPDIR"] = variables["PMIX_SYSTEM_TMPDIR"] = job.tmp_dir;

@@ -3,6 +3,7 @@
 #include "support/text.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace jobshell::pmi {
 namespace {

@@ -7,7 +7,7 @@
 
 namespace jobshell::control {
 
-Client::Client(EventLoop& loop, Fd socket, std::function<void(Request)> first_handler,
+Client::Client(EventLoop& loop, Fd socket, std::function<void(const Request&)> first_handler,
                Callback on_end)
     : first_handler_(std::move(first_handler)), on_end_(std::move(on_end)),
       stream_(
@@ -26,9 +26,9 @@ size_t Client::read(std::string_view bytes) {
         if (!body)
             return 0;
         if (std::exchange(has_greeted_, true)) {
-            auto request = wire::decode<Request>(*body);
+            const auto request = wire::decode<Request>(*body);
             const auto handler = on_request; // which may replace itself
-            (handler ? handler : first_handler_)(std::move(request));
+            (handler ? handler : first_handler_)(request);
         } else if (wire::decode<Greeting>(*body).version != installation::version()) {
             throw Error("that job runs under version " + installation::version() + " of jobshell");
         }
@@ -72,7 +72,7 @@ void Server::accept(Fd socket) {
     const auto place = clients_.emplace(clients_.end());
     *place = std::make_shared<Client>(
         scope_, std::move(socket),
-        [this, place](Request request) { on_request_(*place, std::move(request)); },
+        [this, place](const Request& request) { on_request_(*place, request); },
         [this, place] {
             gone_.push_back(place);
             sweep_.start({});

@@ -10,21 +10,22 @@ namespace jobshell::control {
 // One client of the root.
 class Client {
 public:
-    using OnRequest = std::function<void(const std::shared_ptr<Client>&, Request)>;
+    using OnRequest = std::function<void(const std::shared_ptr<Client>&, const Request&)>;
 
-    Client(EventLoop& loop, Fd socket, std::function<void(Request)> first_handler, Callback on_end);
+    Client(EventLoop& loop, Fd socket, std::function<void(const Request&)> first_handler,
+           Callback on_end);
 
     void reply(const Reply& reply);
     std::vector<Fd> take_descriptors() { return stream_.take_descriptors(); }
 
     // If set, these take the client's further requests, and the news that it has gone.
-    std::function<void(Request)> on_request;
+    std::function<void(const Request&)> on_request;
     Callback on_gone;
 
 private:
     size_t read(std::string_view bytes);
 
-    std::function<void(Request)> first_handler_;
+    std::function<void(const Request&)> first_handler_;
     Callback on_end_;
     bool has_greeted_ = false;
     Stream stream_;

@@ -95,11 +95,11 @@ private:
             });
     }
 
-    void serve(const std::shared_ptr<control::Client>& client, control::Request request) {
-        if (auto* submit = std::get_if<control::Submit>(&request)) {
+    void serve(const std::shared_ptr<control::Client>& client, const control::Request& request) {
+        if (const auto* submit = std::get_if<control::Submit>(&request)) {
             if (is_closing_)
                 throw Error("the pool has ended");
-            queue_->submit(client, std::move(*submit));
+            queue_->submit(client, *submit);
         } else if (const auto* inspect = std::get_if<control::Inspect>(&request)) {
             serve_inspection(*inspect, client);
         } else if (std::holds_alternative<control::Describe>(request)) {

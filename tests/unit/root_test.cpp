@@ -222,10 +222,10 @@ TEST_CASE("under --keep-going a rank that cannot be executed is one failure amon
 
 TEST_CASE("a stall is told even if a node is silent or no rank is missing", "[root]") {
     const auto [answer, words] = GENERATE(table<Answer, std::string>(
-        {{{.waits = {{3, 70}, {1, 50}}}, "ranks 1,3 (1 is pid 50 on n0, 3 is pid 70 on n1)"},
-         {{.silent = {1}}, "the ranks on n1, which did not answer"},
-         {{.fence_is_open = true}, "every rank has entered"},
-         {{}, ""}}));
+        {{Answer{.waits = {{3, 70}, {1, 50}}}, "ranks 1,3 (1 is pid 50 on n0, 3 is pid 70 on n1)"},
+         {Answer{.silent = {1}}, "the ranks on n1, which did not answer"},
+         {Answer{.fence_is_open = true}, "every rank has entered"},
+         {Answer{}, ""}}));
     const JobSpec job = job_on(2);
     const TreeShape shape(2, 0, 2);
     std::string cause;
