@@ -120,6 +120,7 @@ private:
 
     void init() {
         connection_.claim_rank(optional("pmirank"));
+        connection_.claim_rank(optional("srcid")); // how Slurm's client gives PMI_ID on a port
         if (connection_.is_second_program())
             return respond_.fail("this rank is another program's");
         connection_.begin();

@@ -98,7 +98,7 @@ void bind_to_listed_cpus(OptionUse& use, const std::string& list) {
     if (pins.empty())
         read::refuse(use, "CPUs after 'user:', as in user:0+1,2+3");
     follow_rules(use, Dialect::hydra);
-    pin(use, std::move(pins), Pinning::by_local_rank);
+    pin(use, std::move(pins), Pinning::first_local_ranks);
 }
 
 void apply_bind_qualifier(OptionUse& use, const std::string& qualifier) {

@@ -106,9 +106,13 @@ private:
 
     // False if the tasks do not fit that way.
     bool bind_by_socket(const Indexes& units, std::span<const size_t> tasks) {
+        // Intel's launcher takes a socket's NUMA domains for sockets if the tasks divide evenly.
+        const size_t domains = hardware_.parts(Level::numa).size();
+        const bool by_numa =
+            domains > hardware_.parts(Level::socket).size() && tasks.size() % domains == 0;
         std::vector<Indexes> by_socket;
         size_t units_left = 0;
-        for (const CpuSet& socket : hardware_.parts(Level::socket)) {
+        for (const CpuSet& socket : hardware_.parts(by_numa ? Level::numa : Level::socket)) {
             Indexes own;
             for (const size_t unit : units)
                 if (socket.overlaps(units_[unit].get()))

@@ -75,7 +75,12 @@ struct PlacementRequest {
     };
     // What follows when a task's CPUs already have a task for each core.
     enum class Overload : uint8_t { refuse, allow, unbind };
-    enum class Pinning : uint8_t { by_local_rank, by_rank, one_cpu_each };
+    enum class Pinning : uint8_t {
+        by_local_rank,     // the list starts again when it runs out
+        first_local_ranks, // tasks past its end may use the whole node
+        by_rank,
+        one_cpu_each,
+    };
 
     Sets sets = Sets::one_per_task;
     Level map_by = Level::none;

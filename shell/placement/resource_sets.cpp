@@ -111,7 +111,11 @@ CpuSet named_cpus(const CpuList& list, const NodeTasks& node, size_t local_rank,
 } // namespace
 
 const Pin& pin_of(const NodeTasks& node, size_t local_rank) {
+    static const Pin whole_node{{CpuList{}}};
     const PlacementRequest& request = node.request;
+    if (request.pinning == PlacementRequest::Pinning::first_local_ranks &&
+        local_rank >= request.pins.size())
+        return whole_node;
     return request.pins.at(request.pinning == PlacementRequest::Pinning::by_rank
                                ? node.tasks[local_rank].rank
                                : local_rank % request.pins.size());

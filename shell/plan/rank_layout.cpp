@@ -250,6 +250,9 @@ private:
                 : has_own || slots_of(hosts) == 0;
         if (starts_afresh && !shared_)
             hosts = all;
+        else if (shared_ && slots_of(hosts) == 0) // only their limits keep more tasks off them
+            for (Host& host : hosts)
+                host.slots = 1;
         hosts = with_room(std::move(hosts), app);
 
         const size_t first = layout_.host_of_rank.size();
@@ -289,7 +292,7 @@ private:
                     host.slots = std::min(host.slots, *host.gpus / app.gpus_per_task *
                                                           command_.placement.ranks_per_gpu);
                 if (host.limit)
-                    host.limit = host.slots;
+                    host.limit = std::min(*host.limit, host.slots);
             }
             const uint32_t least = std::min(distribution_.tasks_per_node.value_or(1),
                                             app.tasks.value_or(max_job_ranks));

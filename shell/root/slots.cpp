@@ -85,12 +85,10 @@ Resources Slots::overfull() const {
         Host& host = overfull.hosts[index];
         if (nodes_[index].is_lost)
             continue;
-        if (stated.limit) {
-            host.limit = left_of(*stated.limit, nodes_[index].tasks);
-        } else {
-            host.limit.reset();
-            host.slots = std::max(host.slots, std::min(stated.slots, 1U));
-        }
+        host.slots = std::max(host.slots, std::min(stated.slots, 1U));
+        host.limit = stated.limit;
+        if (host.limit)
+            host.limit = left_of(*host.limit, nodes_[index].tasks);
     }
     return overfull;
 }

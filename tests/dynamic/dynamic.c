@@ -44,7 +44,8 @@ static void expect_sum_of_ranks(MPI_Comm comm) {
     EXPECT(sum == size_of(comm) * (size_of(comm) - 1) / 2);
 }
 
-// Both sides call it. Every rank hears from every rank of the other side.
+// Both sides call it. Every rank hears from every rank of the other side. The tags differ because
+// MPICH 5 over OFI mixes up the sources on a new link between nodes, under Hydra too.
 static void talk(MPI_Comm link) {
     int own = 0;
     int others = 0;
@@ -55,9 +56,9 @@ static void talk(MPI_Comm link) {
     MPI_Request sends[COUNT(heard)];
     MPI_Status statuses[COUNT(heard)];
     for (int other = 0; other < others; ++other)
-        MPI_Isend(&own, 1, MPI_INT, other, 0, link, &sends[other]);
+        MPI_Isend(&own, 1, MPI_INT, other, own, link, &sends[other]);
     for (int other = 0; other < others; ++other) {
-        MPI_Recv(&heard[other], 1, MPI_INT, other, 0, link, MPI_STATUS_IGNORE);
+        MPI_Recv(&heard[other], 1, MPI_INT, other, other, link, MPI_STATUS_IGNORE);
         EXPECT(heard[other] == other);
     }
     MPI_Waitall(others, sends, statuses); // NOLINT(clang-analyzer-optin.mpi.MPI-Checker)

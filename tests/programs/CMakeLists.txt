@@ -12,7 +12,8 @@ add_test_program(pmix_by_dlopen pmix_by_dlopen.c LINK pmix_headers ${CMAKE_DL_LI
 # One build, against the headers of PMIx 4.2, for whichever libpmix it is told to open.
 add_test_program(pmix_helpers pmix_helpers.c LINK pmix_headers ${CMAKE_DL_LIBS})
 add_test_program(pmix_lacks_symbol pmix_lacks_symbol.c LINK PkgConfig::PMIX)
-target_link_options(pmix_lacks_symbol PRIVATE LINKER:-z,lazy LINKER:--unresolved-symbols=ignore-all)
+target_link_options(pmix_lacks_symbol PRIVATE
+                    -rdynamic LINKER:-z,lazy LINKER:--unresolved-symbols=ignore-all)
 
 add_test_program(static_wrapper wrapper.c LINK -static)
 add_test_program(asan_wrapper wrapper.c LINK -fsanitize=address)

@@ -218,7 +218,9 @@ TEST_CASE("a job beside others takes only what is free", "[hosts]") {
     for (Host& host : free.hosts)
         host.cores = host.slots;
     const auto hosts_for = [&](const std::string& line) {
-        return hosts_of({{}, plan_job(parse(line + " true"), {{}, "/"}, free), {}});
+        Plan plan;
+        plan.job = plan_job(parse(line + " true"), {{}, "/"}, free);
+        return hosts_of(plan);
     };
     CHECK(hosts_for("-n 3") == "b b c");
     CHECK(hosts_for("-n 2 -c 2") == "b c");

@@ -243,7 +243,7 @@ TEST_CASE("files and lists name each rank's CPUs", "[placement]") {
                              "rank: 2: { host: 1; cpu: {84,86} }\n");
     CHECK(placed(node, "jsrun --host a --erf_input " + sets.path) == "0-3/5 4-7/5 84,86");
     CHECK(placed(node, "mpirun -n 2 --cpu-set 1,3") == "4-7,12-15 4-7,12-15");
-    CHECK(placed(node, "-f " + TemporaryFile("a:3 binding=user:1,2+5\n").path) == "1 2,5 1");
+    CHECK(placed(node, "-f " + TemporaryFile("a:3 binding=user:1,2+5\n").path) == "1 2,5 0-167");
     CHECK_THROWS_WITH(placed(node, "-bind-to user:168"), Contains("to CPU 168"));
     for (const std::string bad : {"rank 0=a", "rank x=a slot=0", "rank 0=a slot=0-99999999"}) {
         const TemporaryFile file("\n" + bad);

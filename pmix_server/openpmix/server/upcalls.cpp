@@ -77,7 +77,7 @@ pmix_status_t on_abort(Procs client, void* /*object*/, int code, const char* mes
     const auto job = job_of(*client);
     const auto targets = job ? ranks_named(procs, count, job->name_space, job->size()) : RankSet();
     if (job && (!targets || targets->size() != job->size()))
-        return PMIX_ERR_PARAM_VALUE_NOT_SUPPORTED;
+        return refuse(*client, "PMIx_Abort of a part of the job"); // its client reports success
     const std::string text = message != nullptr ? message : "";
     tell(*client, TaskEvent(task_event::Aborted{client->rank, code, text}));
     return PMIX_SUCCESS;

@@ -117,8 +117,8 @@ TEST_CASE("--cpus-per-task gives each task threads and, if there are enough, cor
     CHECK(result.status == 0);
     CHECK(join(lines(result.out), "") == "222222225555");
     CHECK_THAT(job.read("bindings6"), Contains("2-3") && Contains("4-5"));
-    CHECK(occurrences(job.read("bindings6"), "0-1") == 2);
-    CHECK(occurrences(job.read("bindings2"), "0-1") == 1);
+    CHECK(occurrences(job.read("bindings6"), "CPUs 0-1") == 2);
+    CHECK(occurrences(job.read("bindings2"), "CPUs 0-1") == 1);
 }
 
 TEST_CASE("at srun's terminal jobshell fills the job, and as a task it stays put", "[cluster]") {

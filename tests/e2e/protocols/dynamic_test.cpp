@@ -57,7 +57,7 @@ public:
 };
 
 std::vector<pid_t> openpmix_servers(const Job& job) {
-    std::vector<pid_t> pids = job.processes();
+    std::vector<pid_t> pids = job.across_nodes ? all_pids() : job.processes();
     std::erase_if(pids, [](pid_t pid) { return proc_status(pid, "Name") != "js-openpmix"; });
     return pids;
 }
@@ -83,6 +83,15 @@ TEST_CASE("a spawn heeds wdir, host and env", "[anywhere][mpi]") {
     CHECK(result.status == 0);
     CHECK(sorted_lines(result.out) ==
           Words{"child 0 on " + host + " in " + job.path("there") + " with a value", "passed"});
+}
+
+TEST_CASE("a spawn is refused past a stated slot limit, unless that is lifted", "[mpi]") {
+    DynamicJob job(mpich5);
+    const std::string mode = GENERATE("spawn", "spawn_multiple");
+    const Result refused = job.perform(2, {mode}, {"-H", "localhost:3"});
+    CHECK(refused.status != 0);
+    CHECK_THAT(own_words(refused.err), Contains("could not spawn") && Contains("slots"));
+    CHECK(job.perform(2, {mode}, {"-H", "localhost:2", "--oversubscribe"}).out == "passed\n");
 }
 
 TEST_CASE("a spawn heeds path", "[mpi]") {

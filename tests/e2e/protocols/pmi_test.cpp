@@ -19,8 +19,8 @@ const std::string attached_client = client + R"sh(
     trap 'ask cmd=finalize > /dev/null' EXIT
 )sh";
 
-Result converse(Job& job, int ranks, const std::string& text) {
-    return job.run(job.running_bash(ranks, attached_client + text));
+Result converse(Job& job, int ranks, const std::string& text, const Words& options = {}) {
+    return job.run(job.running_bash(ranks, attached_client + text, options));
 }
 
 Mpi each_mpich() {
@@ -72,7 +72,8 @@ TEST_CASE("PMI-1 takes a request in pieces, and two at once") {
         printf 'cmd=get_appnum\ncmd=get_univ' >&$PMI_FD
         read -r -u $PMI_FD first
         echo $first | field appnum
-        ask erse_size | field size)");
+        ask erse_size | field size)",
+                                   {"--universe-size", "1"});
     CHECK(result.out == "0\n1\n");
 }
 

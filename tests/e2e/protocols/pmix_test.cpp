@@ -33,8 +33,7 @@ TEST_CASE("PMIx semantics hold on both front ends", "[anywhere]") {
         "plain_types", "strings_and_procs", "data_arrays", "large_values", "many_keys", "scopes",
         "stored_internally", "optional_get", "timed_get", "uncommitted_put", "late_commit",
         "late_second_commit", "uncollected_get", "get_from_any_rank", "get_nb", "fence_nb",
-        "fence_holds", "subset_fences", "fences_of_neighbours", "threads", "standard_keys",
-        "subset_abort");
+        "fence_holds", "subset_fences", "fences_of_neighbours", "threads", "standard_keys");
     Job job(each_pmix_front_end());
     expect_to_pass(job, name);
 }
@@ -45,9 +44,16 @@ TEST_CASE("the native client follows the standard where OpenPMIx does not", "[an
         GENERATE("forked_child", "outside_scope", "refused_puts", "refreshed_get", "get_ownership",
                  "overlapping_fences", "overwritten_keys", "init_after_finalize",
                  "finalize_with_barrier", "own_uncommitted_keys", "names",
-                 "get_that_an_mpi_does_without", "groups", "event_for_the_job");
+                 "get_that_an_mpi_does_without", "groups", "event_for_the_job", "subset_abort");
     Job job(FrontEnd::native);
     expect_to_pass(job, name);
+}
+
+TEST_CASE("through openpmix, an Abort of some ranks ends none, and is named") {
+    Job job(FrontEnd::openpmix);
+    const Result result = job.run(job.command(2, {"pmix_probe", "subset_abort"}));
+    CHECK(result.status != 5);
+    CHECK_THAT(own_words(result.err), Contains("PMIx_Abort of a part of the job"));
 }
 
 TEST_CASE("a program linked to libpmix gets the native client unasked") {
