@@ -104,6 +104,8 @@ void JobFamily::spawn(JobId parent, const question::Spawn& spawn, const OnSpawne
     Member member{.depth = from.depth + 1, .on_spawned = then};
     member.parent_phrase = rank_phrase(from.job->spec(), spawn.parent);
     member.programs = spawned_programs(spawn.request);
+    if (expects_mpi_program(spawn.request))
+        member.waiting_parent = parent;
     try {
         if (member.depth > deepest_spawn)
             throw Error(fmt::format("spawns may be nested {} deep", deepest_spawn));
@@ -223,12 +225,27 @@ void JobFamily::job_is_ending(const Job& job) {
         set_deadline({std::max(timeouts_.kill, shortest_time_for_output)});
 }
 
+void JobFamily::fail_parent_if_left_waiting(const Member& member) {
+    const auto parent = members_.find(member.waiting_parent.value_or(no_job));
+    const auto called_init = [](const auto& exit) {
+        return exit.second.finalized || exit.second.skipped_finalize;
+    };
+    if (parent != members_.end() && !parent->second.job->is_ending() &&
+        std::ranges::none_of(member.job->verdict().exits(), called_init))
+        parent->second.job->fail(
+            exit_status::failure,
+            fmt::format("{} spawned {}, which ended before MPI_Init, so the spawn cannot return",
+                        member.parent_phrase, member.programs));
+}
+
 void JobFamily::job_closed(JobId id) {
     Member& member = members_.at(id);
     if (!member.start_error.empty())
         refuse_spawn(member, member.start_error);
     else if (member.on_spawned)
         member.on_spawned({.error = "the job ended as it started"});
+    else
+        fail_parent_if_left_waiting(member);
     if (!member.job->could_not_start())
         files_.add_job(member.job->spec(), member.job->verdict().status(),
                        member.job->verdict().exits());

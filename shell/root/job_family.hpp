@@ -52,6 +52,7 @@ private:
         std::string programs;
         OnSpawned on_spawned; // until the parent has its answer
         std::string start_error;
+        std::optional<JobId> waiting_parent; // is in MPI_Comm_spawn until this job's MPI_Init
     };
 
     void add_job(const std::shared_ptr<JobSpec>& spec, Member member, int input);
@@ -63,6 +64,7 @@ private:
     void take_output(const Job& job, Vertex origin, const Report& report);
     void job_failed(Member& member, int status, const std::string& cause);
     void job_is_ending(const Job& job);
+    void fail_parent_if_left_waiting(const Member& member);
     void job_closed(JobId id);
     void pass_on(const SignalRelay::Signal& signal);
     void run_out_of_time();

@@ -1,5 +1,6 @@
 #include "shell/root/spawn_plan.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 namespace jobshell {
@@ -9,6 +10,13 @@ std::string spawned_programs(const SpawnRequest& request) {
     for (const SpawnRequest::App& app : request.apps)
         names.push_back(app.argv.empty() ? "nothing" : printable(app.argv[0]));
     return join(names, " and ");
+}
+
+bool expects_mpi_program(const SpawnRequest& request) {
+    return request.preput.contains("PARENT_ROOT_PORT_NAME") ||
+           std::ranges::any_of(request.apps, [](const SpawnRequest::App& app) {
+               return !lookup(app.variables, "OMPI_PARENT_PORT").value_or("").empty();
+           });
 }
 
 CommandLine command_for_spawn(CommandLine parents, const JobPlan& parent_plan,

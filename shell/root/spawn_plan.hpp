@@ -10,6 +10,9 @@ namespace jobshell {
 // "./worker", or "./a and ./b"
 std::string spawned_programs(const SpawnRequest& request);
 
+// Whether the parent has opened a port, at which it waits for the child's MPI_Init.
+bool expects_mpi_program(const SpawnRequest& request);
+
 // The child keeps its parent's settings and variables.
 CommandLine command_for_spawn(CommandLine parents, const JobPlan& parent_plan,
                               const question::Spawn& spawn);

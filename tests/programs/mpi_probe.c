@@ -157,10 +157,6 @@ static void spawn(void) {
                    MPI_ERRCODES_IGNORE);
 }
 
-static void publish(void) {
-    MPI_Publish_name("service", MPI_INFO_NULL, "port");
-}
-
 static void last_rank_does(void (*misdeed)(void)) {
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == size - 1)
@@ -202,9 +198,9 @@ static void waits(void) {
 
 int main(int argc, char** argv) {
     static const struct Mode modes[] = {
-        MODE(hello),       MODE(front_end), MODE(where),   MODE(appnum),   MODE(work),
-        MODE(pmix_beside), MODE(spawn),     MODE(publish), MODE(aborts),   MODE(exits),
-        MODE(raises),      MODE(waits),     MODE(runs),    MODE(info_env),
+        MODE(hello),       MODE(front_end), MODE(where),    MODE(appnum), MODE(work),
+        MODE(pmix_beside), MODE(spawn),     MODE(aborts),   MODE(exits),  MODE(raises),
+        MODE(waits),       MODE(runs),      MODE(info_env),
     };
     if (argc < 2 || strcmp(argv[1], "aborts") != 0) // last words must arrive without this
         setvbuf(stdout, NULL, _IOLBF, 0);

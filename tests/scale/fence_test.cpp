@@ -182,7 +182,9 @@ TEST_CASE("fences hold in a tree of any shape", "[scale]") {
         const auto root_node = seed % 3 == 0 ? std::nullopt : std::optional<NodeId>(seed % nodes);
         Job job(nodes, root_node, fanout, seed);
         job.start({job.everyone()});
-        CHECK(job.network.run().hops == 2 * levels_below_root(job.shape.size(), fanout));
+        const bool turns_below_root = !root_node && job.shape.position_of(0).children.size() == 1;
+        CHECK(job.network.run().hops ==
+              2 * (levels_below_root(job.shape.size(), fanout) - (turns_below_root ? 1 : 0)));
         check_mixed_fences(job, seed, {job.everyone(), 4, true}, 5);
         CHECK(job.network.most_links() <= fanout + 1);
     }

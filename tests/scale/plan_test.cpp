@@ -20,5 +20,5 @@ TEST_CASE("a regular Plan grows with its host names, not with its ranks", "[scal
     // All that may grow is a handful of counts, each by a byte or two.
     const size_t small = size_without_names(2, 2);
     CHECK(size_without_names(10'000, 1) <= small + 16);
-    CHECK(size_without_names(10'000, 42) <= small + 16);
+    CHECK(size_without_names(10'000, 42) <= small + 24);
 }

@@ -118,13 +118,13 @@ signal.pause()
     CHECK(shell.wait().status == 128 + SIGTERM);
 }
 
-TEST_CASE("MPI calls that are not served fail at once and are named", "[mpi]") {
-    const std::string call = GENERATE("spawn", "publish");
+TEST_CASE("a spawn of a program that is no MPI program fails, and is named", "[mpi]") {
     Job job;
-    const Result result = job.run(job.command(2, {each_kind_of_mpi().program(), call}));
-    CHECK(result.status != 0);
-    // Debian's MPICH gives up on a spawn before it asks its launcher, and says so itself.
-    CHECK_THAT(result.err, Contains(call, Catch::CaseSensitive::No));
+    job.environment["MPIR_CVAR_CH4_NETMOD"] = "ofi";
+    const Mpi library = each_mpi_of({"ompi4.0", "ompi4.1", "ompi5", "mpich5"});
+    const Result result = job.run(job.command(2, {library.program(), "spawn"}));
+    CHECK(result.status == 1);
+    CHECK_THAT(own_words(result.err), Contains("spawned /bin/true, which ended before MPI_Init"));
 }
 
 } // namespace jobshell::test
