@@ -39,7 +39,7 @@ int main(int argc, char** argv) {
     if (parent != MPI_COMM_NULL)
         answer(parent);
     else if (argc > 1)
-        spawn(argv[0], atoi(argv[1]));
+        spawn(argv[0], (int)strtol(argv[1], NULL, 10));
     else
         greet();
     MPI_Finalize();

@@ -25,7 +25,7 @@ std::string hosts_with_slots(const Case& what, uint32_t slots) {
 }
 
 Words mpiexec_options(const Case& what, const char* hosts_option) {
-    const bool spawns = what.work == Work::spawn; // one parent, which needs a slot too
+    const bool spawns = what.spawns(); // one parent, which needs a slot too
     Words words{"-n", std::to_string(spawns ? 1 : what.ranks)};
     if (!what.hosts.empty())
         words.insert(words.end(), {hosts_option, hosts_with_slots(what, what.ranks + spawns)});
@@ -40,7 +40,8 @@ Words open_mpi_options(const std::filesystem::path& mpirun, const Case& what,
         words.insert(words.end(), {"--map-by", "node"});
     // The probe gets the client library made for this server, and with it the shared-memory store.
     const auto libraries = mpirun.parent_path().parent_path() / "lib";
-    if (what.work <= Work::modex && std::filesystem::exists(libraries / "libpmix.so.2")) {
+    if ((what.work <= Work::modex || what.work == Work::spawn) &&
+        std::filesystem::exists(libraries / "libpmix.so.2")) {
         const auto others = lookup(environment, "LD_LIBRARY_PATH");
         words.insert(words.end(), {"-x", fmt::format("LD_LIBRARY_PATH={}{}", libraries.string(),
                                                      others ? ":" + *others : "")});
@@ -97,6 +98,8 @@ bool Launcher::takes_part_in(const Case& what, const Environment& environment) c
         return false;
     if (what.runs_mpi())
         return family == Family::jobshell || name == what.mpi;
+    if (what.work == Work::spawn && family == Family::hydra) // it has no PMIx
+        return false;
     // These start each job by itself, with no regard to which slots the others have.
     if (what.work == Work::sweep && (family == Family::open_mpi || family == Family::hydra))
         return false;
@@ -107,7 +110,7 @@ bool Launcher::takes_part_in(const Case& what, const Environment& environment) c
 Words Launcher::job_words(const Case& what, const Environment& environment) const {
     switch (family) {
     case Family::jobshell: {
-        const bool is_crowded = !what.hosts.empty() || what.work == Work::spawn;
+        const bool is_crowded = !what.hosts.empty() || what.spawns();
         return words + mpiexec_options(what, "-H") +
                (is_crowded ? Words{"--oversubscribe"} : Words{});
     }

@@ -72,12 +72,15 @@ std::vector<Launcher> chosen(std::vector<Launcher> launchers, const Settings& se
     return launchers;
 }
 
-bool jobshell_failed(const Results& results) {
-    for (const Comparison& comparison : results.comparisons)
-        for (const Entry& entry : comparison.entries)
-            if (entry.side == Side::jobshell && entry.status != Entry::Status::ok)
-                return true;
-    return false;
+// Some MPIs cannot spawn under any launcher.
+bool jobshell_failed(const Comparison& comparison) {
+    const auto failed = [&](Side side) {
+        return std::ranges::any_of(comparison.entries, [&](const Entry& entry) {
+            return entry.side == side && entry.status != Entry::Status::ok;
+        });
+    };
+    return failed(Side::jobshell) &&
+           !(comparison.what.work == Work::mpi_spawn && failed(Side::peer));
 }
 
 int run(const std::vector<std::string>& arguments) {
@@ -105,7 +108,7 @@ int run(const std::vector<std::string>& arguments) {
     save(settings.json_file, json_of(results), O_TRUNC);
     save(settings.svg_file, svg_of(results), O_TRUNC);
     print(table_of(results));
-    return jobshell_failed(results) ? exit_status::failure : 0;
+    return std::ranges::any_of(results.comparisons, jobshell_failed) ? exit_status::failure : 0;
 }
 
 } // namespace

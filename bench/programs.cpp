@@ -61,7 +61,7 @@ std::vector<std::string> Programs::words(const Case& what, Side side, Duration b
         return {"true"};
     if (what.work == Work::hello)
         return {hello_of_mpi_.at(what.mpi)};
-    if (what.work == Work::spawn)
+    if (what.work == Work::mpi_spawn)
         return {hello_of_mpi_.at(what.mpi), std::to_string(what.ranks)};
     if (what.work == Work::sweep)
         return {installation::private_file("jobshell-probe"), "sweep", std::to_string(what.ranks),

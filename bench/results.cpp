@@ -11,8 +11,8 @@
 namespace jobshell::bench {
 
 const std::vector<std::string>& work_names() {
-    static const std::vector<std::string> names{"init",  "fence",  "modex", "true",
-                                                "hello", "output", "spawn", "sweep"};
+    static const std::vector<std::string> names{"init",   "fence", "modex",     "true", "hello",
+                                                "output", "spawn", "mpi-spawn", "sweep"};
     return names;
 }
 

@@ -8,7 +8,7 @@
 
 namespace jobshell::bench {
 
-enum class Work { init, fence, modex, launch, hello, output, spawn, sweep };
+enum class Work { init, fence, modex, launch, hello, output, spawn, mpi_spawn, sweep };
 
 // In the order of the enumeration.
 const std::vector<std::string>& work_names();
@@ -20,10 +20,11 @@ struct Case {
     uint32_t ranks = 1;             // of a spawn, the children; of a sweep, the jobs at a time
     std::vector<std::string> hosts; // none for this machine
     size_t bytes = 0;               // of a modex value, or of each rank's output
-    std::string mpi;                // of a hello or a spawn
+    std::string mpi;                // of a hello or an MPI spawn
     uint32_t jobs = 0;              // of a sweep
 
-    bool runs_mpi() const { return work == Work::hello || work == Work::spawn; }
+    bool runs_mpi() const { return work == Work::hello || work == Work::mpi_spawn; }
+    bool spawns() const { return work == Work::spawn || work == Work::mpi_spawn; }
     std::string title() const;
 };
 

@@ -65,7 +65,8 @@ struct Option {
 };
 
 constexpr Option options[] = {
-    {"--works", "LIST", "of init,fence,modex,true,hello,output,spawn,sweep (all)", add_works},
+    {"--works", "LIST", "of init,fence,modex,true,hello,output,spawn,mpi-spawn,sweep (all)",
+     add_works},
     {"--ranks", "LIST", "rank counts (a few that suit each work)",
      [](Settings& s, Text list) { s.ranks = numbers(list, max_job_ranks); }},
     {"--bytes", "LIST", "sizes of a modex value (256)",
@@ -104,7 +105,7 @@ const Option& find_option(Text name) {
 }
 
 std::vector<uint32_t> usual_ranks(Work work, uint32_t hosts) {
-    if (work == Work::spawn || work == Work::sweep)
+    if (work == Work::spawn || work == Work::mpi_spawn || work == Work::sweep)
         return {std::max(4U, hosts)};
     const bool whole_job = work == Work::hello || work == Work::output;
     if (hosts > 0)

@@ -25,7 +25,7 @@ struct Settings {
     bool version = false;
 
     bool selects(const std::string& launcher) const;
-    // Hello and spawn cases come without their MPI.
+    // Those that run an MPI come without it.
     std::vector<Case> cases() const;
 };
 

@@ -1,5 +1,6 @@
 // The program that jobshell-bench starts under every launcher:
 //     jobshell-probe init|fence|modex|floor|output RANKS BYTES BUDGET-IN-MS [FLOOR'S-FIRST-HOST]
+//     jobshell-probe spawn CHILDREN, which starts: jobshell-probe spawned NAMESPACE
 //     jobshell-probe sweep AT-A-TIME JOBS COMMAND...
 // It reports in lines of the form "samples PROTOCOL BATCH NANOSECONDS...".
 #include "timing.hpp"
@@ -75,10 +76,14 @@ void run(const std::string& work, unsigned ranks, size_t bytes, Seconds budget,
 int main(int argc, char** argv) {
     try {
         using namespace jobshell::probe;
-        if (argc < 5)
+        const std::string work = argc > 1 ? argv[1] : "";
+        if (argc < (work.starts_with("spawn") ? 3 : 5))
             throw std::runtime_error("this program is started by jobshell-bench");
-        const std::string work = argv[1];
-        if (work == "sweep")
+        if (work == "spawn")
+            report("PMIx", time_spawn(argv[0], std::stoul(argv[2])));
+        else if (work == "spawned")
+            answer_spawn(argv[2]);
+        else if (work == "sweep")
             report("-", time_sweep(std::stoul(argv[2]), std::stoul(argv[3]), argv + 4));
         else
             run(work, std::stoul(argv[2]), std::stoul(argv[3]),

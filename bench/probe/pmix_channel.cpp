@@ -1,8 +1,7 @@
 // Structures are filled and freed by hand: PMIx's macros call different functions in each version,
 // and one binary has to run on every launcher's library.
 #include "channel.hpp"
-
-#include <pmix.h>
+#include "pmix_status.hpp"
 
 #include <cstdlib>
 #include <cstring>
@@ -10,11 +9,6 @@
 
 namespace jobshell::probe {
 namespace {
-
-void check(pmix_status_t status, const char* call) {
-    if (status != PMIX_SUCCESS)
-        throw std::runtime_error(std::string(call) + " failed with " + std::to_string(status));
-}
 
 struct FreeValue {
     void operator()(pmix_value_t* value) const {

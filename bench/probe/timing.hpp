@@ -21,6 +21,10 @@ struct Samples {
 Samples time_fences(Channel& channel, Seconds budget);
 Samples time_modexes(Channel& channel, size_t value_bytes, Seconds budget);
 
+// One sample: the time until so many copies of the probe have started and connected to this one.
+Samples time_spawn(char* probe, unsigned children);
+void answer_spawn(const char* parent);
+
 // One sample: the time to run the command so many times. Throws if it ever fails.
 Samples time_sweep(unsigned at_a_time, unsigned jobs, char** command);
 

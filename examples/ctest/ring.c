@@ -15,7 +15,7 @@ int main(int argc, char** argv) {
                  MPI_STATUS_IGNORE);
     printf("rank %d of %d heard from rank %d\n", rank, size, heard);
 
-    const int wrong_size = argc > 1 && size != atoi(argv[1]);
+    const int wrong_size = argc > 1 && size != strtol(argv[1], NULL, 10);
     MPI_Finalize();
     return heard != previous || wrong_size;
 }

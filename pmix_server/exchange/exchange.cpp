@@ -26,6 +26,7 @@ const TreeShape::Position& Exchange::position() {
     return position_;
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved
 Namespace& Exchange::add_job(EventLoop& scope, NamespaceHost& host, JobInfo job,
                              WaitLimits limits) {
     const JobId id = job.id;

@@ -33,6 +33,7 @@ std::vector<TreeShape::Subtree> TreeShape::children_of(Subtree subtree) const {
         return static_cast<Vertex>(subtree.top + 1 + below * index / count);
     };
     std::vector<Subtree> children;
+    children.reserve(count);
     for (uint64_t index = 0; index < count; ++index)
         children.push_back({boundary(index), boundary(index + 1)});
     return children;

@@ -89,7 +89,9 @@ std::string pattern(const OptionUse& use,
                     std::initializer_list<std::pair<char, std::string_view>> meanings) {
     std::string text;
     for (size_t at = 0; at < use.value.size(); ++at) {
-        if (use.value[at] != '%' || at + 1 == use.value.size() || use.value[++at] == '%') {
+        const bool is_escape = use.value[at] == '%' && at + 1 < use.value.size();
+        at += is_escape ? 1 : 0;
+        if (!is_escape || use.value[at] == '%') {
             text += use.value[at];
             continue;
         }

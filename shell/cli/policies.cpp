@@ -225,7 +225,7 @@ void bind_to(OptionUse& use) {
     if (!level)
         read::refuse_choice(use, bind_choices);
     read::settle(use, command.bind_policy, round_robin ? "rr" : std::string(level_name(*level)));
-    command.placement.bind_to = *level;
+    command.placement.bind_to = level;
     command.placement.kernel_order = round_robin;
     if (round_robin)
         follow_rules(use, Dialect::hydra);

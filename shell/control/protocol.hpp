@@ -8,6 +8,8 @@
 
 #include <variant>
 
+#include <unistd.h>
+
 namespace jobshell::control {
 
 // Set for a pool's command. It names the pool's socket.

@@ -46,7 +46,7 @@ Server::Server(EventLoop& loop, const std::string& id, Client::OnRequest on_requ
     : scope_(loop, [](const Error& /*ignored*/) {}), name_(socket_prefix() + id),
       on_request_(std::move(on_request)), sweep_(scope_, [this] {
           for (const auto client : std::exchange(gone_, {})) {
-              const std::shared_ptr<Client> last = *client;
+              const std::shared_ptr<Client> last = std::move(*client);
               clients_.erase(client);
               if (last->on_gone)
                   std::exchange(last->on_gone, {})();

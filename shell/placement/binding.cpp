@@ -230,7 +230,7 @@ std::vector<CpuSet> bind_tasks(const NodeTasks& node, const Hardware& hardware,
     for (const ResourceSet& set : mapping.sets) {
         const Level level = node.request.bind_level(node.tasks[bound.size()].cores);
         CpuSet cpus;
-        for (CpuSet part : set.parts) {
+        for (CpuSet part : set.parts) { // NOLINT(performance-for-range-copy): hwloc changes it
             if (level == Level::hwthread)
                 hwloc_bitmap_singlify(part.get());
             cpus.add(part.get());

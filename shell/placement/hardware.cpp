@@ -86,7 +86,7 @@ CpuSet Hardware::widened(const CpuSet& cpus, Level level) const {
 
 std::vector<unsigned> Hardware::memory_nodes(const CpuSet& cpus) const {
     std::vector<unsigned> nodes;
-    CpuSet left = cpus;
+    CpuSet left = cpus; // NOLINT(performance-unnecessary-copy-initialization): hwloc changes it
     for (hwloc_obj_t node = nullptr;
          (node = hwloc_get_next_obj_by_type(topology_, HWLOC_OBJ_NUMANODE, node)) != nullptr;) {
         if (!left.overlaps(node->cpuset))

@@ -107,14 +107,12 @@ void set_limit(const Limit& wanted, bool may_lower) {
 // Unlike posix_spawn, vfork can set limits, CPUs and the parent-death signal, and unlike fork it
 // costs the same however large the shell is.
 [[gnu::noinline]] pid_t start(Child& child) {
-    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
-    const pid_t pid = vfork();
+    const pid_t pid = vfork(); // NOLINT(bugprone-unsafe-functions)
     if (pid == 0) {
         child.failed_step = become(child);
         child.error = errno;
         _exit(exit_status::own_error);
     }
-    // NOLINTEND(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
     return pid;
 }
 

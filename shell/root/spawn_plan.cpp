@@ -7,6 +7,7 @@ namespace jobshell {
 
 std::string spawned_programs(const SpawnRequest& request) {
     std::vector<std::string> names;
+    names.reserve(request.apps.size());
     for (const SpawnRequest::App& app : request.apps)
         names.push_back(app.argv.empty() ? "nothing" : printable(app.argv[0]));
     return join(names, " and ");

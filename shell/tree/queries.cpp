@@ -86,6 +86,7 @@ void Queries::close(uint64_t ticket) {
 
 void Queries::neighbour_lost(Vertex neighbour) {
     std::vector<uint64_t> tickets;
+    tickets.reserve(open_.size());
     for (const auto& [ticket, entry] : open_)
         tickets.push_back(ticket);
     for (const uint64_t ticket : tickets)

@@ -61,7 +61,7 @@ static void talk(MPI_Comm link) {
         MPI_Recv(&heard[other], 1, MPI_INT, other, other, link, MPI_STATUS_IGNORE);
         EXPECT(heard[other] == other);
     }
-    MPI_Waitall(others, sends, statuses); // NOLINT(clang-analyzer-optin.mpi.MPI-Checker)
+    MPI_Waitall(others, sends, statuses);
 }
 
 static void talk_and_part(MPI_Comm link) {
@@ -287,7 +287,7 @@ static void siblings(void) {
 // runs_command COMMAND: rank 0 runs it with system(), and prints its status.
 static void runs_command(void) {
     if (rank == 0) {
-        const int status = system(arguments[0]); // NOLINT(cert-env33-c)
+        const int status = system(arguments[0]);
         printf("command %s\n", status == 0 ? "succeeded" : "failed");
     }
     expect_sum_of_ranks(MPI_COMM_WORLD);

@@ -76,8 +76,9 @@ TEST_CASE("the benchmark runs beside Open MPI's launchers and Hydra", "[mpi]") {
 TEST_CASE("the benchmark times a spawn beside Open MPI's launcher, and finds prun", "[mpi]") {
     Sandbox box;
     offer_only(box, {"ompi5"});
-    box.run(patient_bench + Words{"--only=jobshell,openmpi-4.1*", "--works=spawn", "--ranks=2"});
-    CHECK(count_timed(outcomes(box)) == 2);
+    box.run(patient_bench +
+            Words{"--only=jobshell,openmpi-4.1*", "--works=spawn,mpi-spawn", "--ranks=2"});
+    CHECK(count_timed(outcomes(box)) == 4);
     CHECK_THAT(box.run({"jobshell-bench", "--list"}).out, Contains("\nprun "));
 }
 

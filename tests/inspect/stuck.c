@@ -29,7 +29,7 @@ static inline __attribute__((always_inline)) int poll_mesh(int fifo) {
 /* The parent of vfork sleeps in state D until its child ends. */
 __attribute__((noinline)) static int wait_for_disk(int fifo) {
     char byte = 0;
-    const pid_t child = vfork();
+    const pid_t child = vfork(); // NOLINT(bugprone-unsafe-functions)
     if (child == 0)
         _exit(read(fifo, &byte, 1) != 1);
     return waitpid(child, NULL, 0) != child;

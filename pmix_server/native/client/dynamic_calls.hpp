@@ -6,7 +6,7 @@ namespace jobshell::native {
 
 // Hands the shell's reply to `finish` on the callback thread.
 template <class Finish>
-pmix_status_t call_later(Attachment& self, Request::Body request, Finish finish) {
+pmix_status_t call_later(Attachment& self, Request::Body request, const Finish& finish) {
     self.channel.ask_later(std::move(request), [&self, finish](const Reply& reply) {
         self.callbacks.post([finish, reply] { finish(reply); });
     });

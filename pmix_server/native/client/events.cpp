@@ -147,6 +147,7 @@ void Events::advance(std::shared_ptr<Chain> chain) {
                                         [&](const Handler& h) { return h.reference == reference; });
         if (found == handlers_.end())
             return advance(chain);
+        // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it outlives the lock
         const Handler handler = *found;
         lock.unlock();
 

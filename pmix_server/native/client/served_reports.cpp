@@ -26,6 +26,7 @@ pmix_proc_t subject_of(const JobInfo& job, const Directives& qualifiers) {
 
 std::string process_set_names(const JobInfo& job) {
     std::vector<std::string> names;
+    names.reserve(job.apps.size());
     for (uint32_t app = 0; app < job.apps.size(); ++app)
         names.push_back(process_set_name(app));
     return join(names, ",");

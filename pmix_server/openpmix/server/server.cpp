@@ -22,7 +22,7 @@ using Owned = std::unique_ptr<char, void (*)(void*)>;
 constexpr uint32_t most_ranks_fully_described = 8192;
 
 // Inherited settings are an outer launcher's, or meant for the tasks' MPI.
-const std::string& configured(const std::string& library) {
+std::string configured(const std::string& library) {
     for (const auto& [name, value] : own_environment())
         if (name.starts_with("PMIX_") || name.starts_with("HWLOC_"))
             unsetenv(name.c_str());
