@@ -71,6 +71,42 @@ TEST_CASE("out of memory, jobshell names the limit and never crashes") {
     CHECK(status == 0);
 }
 
+namespace {
+
+// Rank 0 is the root's child, and prints the root's peak memory.
+Words beside_the_root(const std::string& probe_case) {
+    return {jobshell_path(), "-H", "head,n1", "-n", "2", "pmix_probe", probe_case};
+}
+
+int peak_megabytes(const Result& result) {
+    const std::string label = "VmHWM:";
+    REQUIRE(result.status == 0);
+    REQUIRE_THAT(result.out, Contains(label));
+    return std::stoi(result.out.substr(result.out.find(label) + label.size())) / 1024;
+}
+
+} // namespace
+
+TEST_CASE("the root's memory follows the live data", "[cluster]") {
+    if (jobshell_is_sanitized())
+        return; // a sanitizer holds on to freed memory
+    Job job;
+    CHECK(peak_megabytes(job.run(beside_the_root("one_key_many_times"))) < 60);
+    CHECK(peak_megabytes(job.run(beside_the_root("forty_megabytes"))) < 3 * 80);
+}
+
+TEST_CASE("a fence that does not fit in memory ends the job with a message", "[cluster]") {
+    if (jobshell_is_sanitized())
+        return;
+    const std::string kilobytes = GENERATE("150000", "200000");
+    Job job;
+    const Result result =
+        job.bash("ulimit -Sv " + kilobytes + R"(; exec "$@")", beside_the_root("forty_megabytes"));
+    CHECK_FALSE(result.signalled);
+    CHECK((result.status == 0 || !own_words(result.err).empty()));
+    CHECK_THAT(result.err, !Contains("free()") && !Contains("double free"));
+}
+
 TEST_CASE("eight jobs at once share a TMPDIR", "[anywhere]") {
     Job job(each_front_end());
     const Result result =
