@@ -4,56 +4,72 @@
 
 #include <array>
 #include <cstdio>
+#include <filesystem>
 
 namespace jobshell::probe {
 namespace {
 
-using Jobs = std::array<pmix_proc_t, 2>;
+using Procs = std::vector<pmix_proc_t>;
 
-Jobs both_jobs(const char* parent, const char* child) {
-    Jobs jobs{{{{}, PMIX_RANK_WILDCARD}, {{}, PMIX_RANK_WILDCARD}}};
-    std::snprintf(jobs[0].nspace, sizeof jobs[0].nspace, "%s", parent);
-    std::snprintf(jobs[1].nspace, sizeof jobs[1].nspace, "%s", child);
-    return jobs;
+// PRRTE crashes on a wildcard here.
+Procs everyone(const char* parent, const char* child, unsigned children) {
+    Procs procs(children + 1);
+    for (unsigned index = 0; index <= children; ++index) {
+        std::snprintf(procs[index].nspace, sizeof(pmix_nspace_t), "%s",
+                      index == 0 ? parent : child);
+        procs[index].rank = index == 0 ? 0 : index - 1;
+    }
+    return procs;
 }
 
-void connect(const Jobs& jobs) {
-    check(PMIx_Connect(jobs.data(), jobs.size(), nullptr, 0), "PMIx_Connect");
-}
-
-void part(const Jobs& jobs) {
-    check(PMIx_Disconnect(jobs.data(), jobs.size(), nullptr, 0), "PMIx_Disconnect");
+// As in MPI_Init, each rank publishes an address.
+std::unique_ptr<Channel> start_up(pmix_proc_t& self) {
+    auto job = open_pmix();
+    job->publish("address", "here");
+    job->collect();
+    check(PMIx_Init(&self, nullptr, 0), "PMIx_Init"); // calls are counted
     check(PMIx_Finalize(nullptr, 0), "PMIx_Finalize");
+    return job;
+}
+
+void connect(const Procs& procs) {
+    check(PMIx_Connect(procs.data(), procs.size(), nullptr, 0), "PMIx_Connect");
+}
+
+void part(const Procs& procs, Channel& job) {
+    check(PMIx_Fence(procs.data(), procs.size(), nullptr, 0), "PMIx_Fence");
+    job.finalize();
 }
 
 } // namespace
 
 Samples time_spawn(char* probe, unsigned children) {
     pmix_proc_t self{};
-    check(PMIx_Init(&self, nullptr, 0), "PMIx_Init");
+    const auto job = start_up(self);
     std::string work = "spawned";
+    std::string directory = std::filesystem::current_path();
     std::array<char*, 4> argv{probe, work.data(), self.nspace};
-    pmix_app_t app{};
-    app.cmd = probe;
-    app.argv = argv.data();
-    app.maxprocs = static_cast<int>(children);
+    pmix_app_t app{.cmd = probe,
+                   .argv = argv.data(),
+                   .cwd = directory.data(),
+                   .maxprocs = static_cast<int>(children)};
 
     const auto start = Clock::now();
     pmix_nspace_t child{};
     check(PMIx_Spawn(nullptr, 0, &app, 1, child), "PMIx_Spawn");
-    const Jobs jobs = both_jobs(self.nspace, child);
-    connect(jobs);
+    const Procs procs = everyone(self.nspace, child, children);
+    connect(procs);
     Samples samples{{Clock::now() - start}};
-    part(jobs);
+    part(procs, *job);
     return samples;
 }
 
 void answer_spawn(const char* parent) {
     pmix_proc_t self{};
-    check(PMIx_Init(&self, nullptr, 0), "PMIx_Init");
-    const Jobs jobs = both_jobs(parent, self.nspace);
-    connect(jobs);
-    part(jobs);
+    const auto job = start_up(self);
+    const Procs procs = everyone(parent, self.nspace, job->size());
+    connect(procs);
+    part(procs, *job);
 }
 
 } // namespace jobshell::probe

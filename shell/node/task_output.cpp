@@ -2,7 +2,6 @@
 
 #include "shell/node/terminal.hpp"
 
-#include <fcntl.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -14,10 +13,6 @@ using namespace std::chrono_literals;
 
 constexpr size_t block_size = 65536;
 constexpr size_t longest_whole_line = 2 * block_size;
-// A task that fills its pipe gets a larger one, and so is stopped less often. All the pipes of a
-// user share a quota, so only a few may grow.
-constexpr int large_pipe_size = 512 << 10;
-constexpr size_t most_large_pipes = 8;
 constexpr Duration unfinished_line_shows_after = 500ms;
 // A line that stdio cut when its buffer was full is no prompt, and its rest comes with the next
 // one.
@@ -127,9 +122,6 @@ TaskOutput::Read TaskOutput::read(Source& source) {
         close(source);
     if (count <= 0)
         return Read::nothing;
-    if (static_cast<size_t>(count) == block_size && large_pipes_.size() < most_large_pipes &&
-        large_pipes_.insert(&source).second)
-        fcntl(source.pipe.get(), F_SETPIPE_SZ, large_pipe_size);
     read_in_grace_ += count;
     take(source, {block.data(), static_cast<size_t>(count)});
     return Read::some;

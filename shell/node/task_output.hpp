@@ -72,7 +72,6 @@ private:
     Writer file_writer_;
     OutputFiles files_;
     std::map<std::pair<Rank, Channel>, Source> sources_;
-    std::set<const Source*> large_pipes_;
     size_t open_sources_ = 0;
     bool shows_prompt_ = false;
     std::array<Flow, 3> flows_; // by Channel, then that of all files

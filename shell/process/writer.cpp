@@ -3,7 +3,6 @@
 #include "support/error.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -22,13 +21,9 @@ namespace {
 constexpr int longer_for_files = 12;
 constexpr Duration lag_look_period{250};
 
-constexpr int usual_pipe_size = 64 << 10;
-constexpr int large_pipe_size = 1 << 20;
-
 // No more than a pipe has room for, or a page, so that a slow reader can be told from a stuck one.
-size_t piece_size(int fd, int pipe_size) {
-    pollfd writable{fd, POLLOUT, 0};
-    poll(&writable, 1, -1);
+size_t piece_size(int fd) {
+    constexpr int pipe_size = 65536;
     int unread = 0;
     ioctl(fd, FIONREAD, &unread);
     return std::clamp(pipe_size - std::max(unread, 0), PIPE_BUF, pipe_size);
@@ -41,7 +36,7 @@ bool is_regular_file(int fd) {
 
 } // namespace
 
-// Only the thread touches the last four.
+// Only the thread touches the last three.
 struct Writer::Target {
     const std::string complaint;
     const bool is_regular_file;
@@ -49,7 +44,6 @@ struct Writer::Target {
     int fd;
     Fd owned{};
     bool has_failed = false;
-    std::optional<int> grown_pipe_size = std::nullopt;
 };
 
 struct Writer::Shared {
@@ -96,15 +90,9 @@ void Writer::Shared::write(const Batch& batch) {
     current = &target;
     if (target.fd < 0 && !target.has_failed)
         open_fifo(target);
-    // With much to write, a larger pipe saves most of the switches to its reader.
-    if (batch.bytes.size() > usual_pipe_size && !target.grown_pipe_size)
-        target.grown_pipe_size =
-            std::max(fcntl(target.fd, F_SETPIPE_SZ, large_pipe_size), usual_pipe_size);
-    const int pipe_size = target.grown_pipe_size.value_or(usual_pipe_size);
     for (std::string_view rest = batch.bytes; !rest.empty() && !closed;) {
         const bool in_pieces = !target.is_regular_file && !target.has_failed;
-        const std::string_view piece =
-            in_pieces ? rest.substr(0, piece_size(target.fd, pipe_size)) : rest;
+        const std::string_view piece = in_pieces ? rest.substr(0, piece_size(target.fd)) : rest;
         rest.remove_prefix(piece.size());
         if (const int error = target.has_failed ? 0 : write_all(target.fd, piece))
             fail(target, error);
