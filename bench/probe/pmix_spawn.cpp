@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 
 namespace jobshell::probe {
@@ -11,7 +12,6 @@ namespace {
 
 using Procs = std::vector<pmix_proc_t>;
 
-// PRRTE crashes on a wildcard here.
 Procs everyone(const char* parent, const char* child, unsigned children) {
     Procs procs(children + 1);
     for (unsigned index = 0; index <= children; ++index) {
@@ -49,8 +49,14 @@ Samples time_spawn(char* probe, unsigned children) {
     std::string work = "spawned";
     std::string directory = std::filesystem::current_path();
     std::array<char*, 4> argv{probe, work.data(), self.nspace};
+    // The children must load the same libpmix, which a launcher may have named here.
+    const char* libraries = std::getenv("LD_LIBRARY_PATH");
+    std::string variable = "LD_LIBRARY_PATH=";
+    variable += libraries != nullptr ? libraries : "";
+    std::array<char*, 2> variables{variable.data()};
     pmix_app_t app{.cmd = probe,
                    .argv = argv.data(),
+                   .env = variables.data(),
                    .cwd = directory.data(),
                    .maxprocs = static_cast<int>(children)};
 
