@@ -10,6 +10,7 @@
 #include <array>
 #include <cstdlib>
 #include <fstream>
+#include <mutex>
 
 namespace jobshell {
 namespace {
@@ -58,6 +59,35 @@ std::string choose_source(hwloc_topology_t topology) {
     return "this machine's topology";
 }
 
+bool is_replaced() {
+    return getenv("HWLOC_SYNTHETIC") != nullptr || getenv("HWLOC_XMLFILE") != nullptr;
+}
+
+hwloc_topology_t load(bool with_io_devices) {
+    std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)> topology(init_without_plugins(),
+                                                                         hwloc_topology_destroy);
+    hwloc_topology_set_flags(topology.get(), HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+    if (with_io_devices)
+        hwloc_topology_set_io_types_filter(topology.get(), HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+    const std::string source = choose_source(topology.get());
+    if (hwloc_topology_load(topology.get()) < 0)
+        throw Error("hwloc cannot load " + source);
+    return topology.release();
+}
+
+// Reading it takes milliseconds, which each job of a pool and each spawn would pay again.
+hwloc_topology_t copy_of_this_machine(bool with_io_devices) {
+    static std::mutex mutex;
+    static std::array<hwloc_topology_t, 2> originals{};
+    const std::lock_guard lock(mutex);
+    hwloc_topology_t& original = originals.at(with_io_devices ? 1 : 0);
+    if (original == nullptr)
+        original = load(with_io_devices);
+    hwloc_topology_t copy = nullptr;
+    checked(hwloc_topology_dup(&copy, original), "cannot copy the topology");
+    return copy;
+}
+
 using Affinity = std::array<cpu_set_t, 8>; // Linux supports 8192 CPUs
 
 Affinity own_affinity() {
@@ -73,16 +103,9 @@ void Topology::Destroy::operator()(hwloc_topology* topology) const {
 }
 
 hwloc_topology* Topology::get() {
-    if (!topology_) {
-        decltype(topology_) topology(init_without_plugins());
-        hwloc_topology_set_flags(topology.get(), HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
-        if (with_io_devices_)
-            hwloc_topology_set_io_types_filter(topology.get(), HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-        const std::string source = choose_source(topology.get());
-        if (hwloc_topology_load(topology.get()) < 0)
-            throw Error("hwloc cannot load " + source);
-        topology_ = std::move(topology);
-    }
+    if (!topology_)
+        topology_.reset(is_replaced() ? load(with_io_devices_)
+                                      : copy_of_this_machine(with_io_devices_));
     return topology_.get();
 }
 
@@ -102,7 +125,7 @@ uint32_t usable_cpu_count() {
 
 // Every local job asks, and loading the topology would add milliseconds to it.
 uint32_t usable_core_count() {
-    if (getenv("HWLOC_SYNTHETIC") != nullptr || getenv("HWLOC_XMLFILE") != nullptr)
+    if (is_replaced())
         return static_cast<uint32_t>(Hardware(Topology(false).get()).parts(Level::core).size());
     const Affinity sets = own_affinity();
     uint32_t cores = 0;

@@ -21,8 +21,10 @@ Fd bound_socket(const std::string& name) {
 }
 
 Barrier::Pace pace_for(const JobInfo& job) {
+    // Across nodes, ranks that take turns on a CPU would keep the shells from it.
     if (job.hosts.size() > 1)
-        return job.layout.count_on(job.node) > 2 ? Barrier::Pace::yield : Barrier::Pace::sleep;
+        return job.layout.count_on(job.node) > 2 && !job.oversubscribed ? Barrier::Pace::yield
+                                                                        : Barrier::Pace::sleep;
     return job.oversubscribed ? Barrier::Pace::yield : Barrier::Pace::spin;
 }
 
