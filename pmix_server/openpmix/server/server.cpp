@@ -50,6 +50,18 @@ hwloc_topology_t load_topology(const std::string& xml) {
     return topology;
 }
 
+// Open MPI 3 has hwloc 1, and without this each of its ranks discovers the machine.
+std::string xml_for_hwloc1(hwloc_topology_t topology) {
+    char* buffer = nullptr;
+    int size = 0;
+    checked(hwloc_topology_export_xmlbuffer(topology, &buffer, &size,
+                                            HWLOC_TOPOLOGY_EXPORT_XML_FLAG_V1),
+            "the OpenPMIx server cannot write the node's topology");
+    std::string text(buffer);
+    hwloc_free_xmlbuffer(topology, buffer);
+    return text;
+}
+
 void add_keys(InfoList& list, const JobInfo& job, Realm realm, uint32_t member) {
     for (const ReservedKey& key : reserved_keys())
         if (key.realm == realm)
@@ -78,6 +90,7 @@ Server::Server(const down::Start& start)
     : library_(configured(start.library)), topology_xml_(start.topology_xml) {
     std::string source = "hwloc";
     pmix_topology_t topology{source.data(), load_topology(topology_xml_)};
+    old_topology_xml_ = xml_for_hwloc1(static_cast<hwloc_topology_t>(topology.topology));
     InfoList settings;
     settings.add(PMIX_SERVER_NSPACE, std::string(server_name_space));
     settings.add(PMIX_SERVER_RANK, RankValue{0});
@@ -117,6 +130,7 @@ void Server::register_namespace(const JobInfo& job) const {
     const uint32_t local_size = job.layout.count_on(job.node);
     if (local_size > 0) {
         list.add(PMIX_HWLOC_XML_V2, topology_xml_);
+        list.add(PMIX_HWLOC_XML_V1, old_topology_xml_);
         list.add_array(PMIX_NODE_INFO_ARRAY, keys_of(job, Realm::node, job.node));
     }
     for (uint32_t app = 0; app < job.apps.size(); ++app)

@@ -27,6 +27,7 @@ private:
 
     Library library_;
     std::string topology_xml_;
+    std::string old_topology_xml_;
 };
 
 } // namespace jobshell::openpmix
