@@ -5,17 +5,8 @@
 #include "pmix_server/pmi/connection.hpp"
 #include "pmix_server/pmi/segments.hpp"
 
-#include <fstream>
-#include <sstream>
-
 namespace jobshell::pmi {
 namespace {
-
-std::string mappings_of(pid_t pid) {
-    std::ostringstream text;
-    text << std::ifstream("/proc/" + std::to_string(pid) + "/maps").rdbuf();
-    return text.str();
-}
 
 class PmiFrontEnd final : public FrontEnd {
 public:

@@ -1,7 +1,7 @@
 #include "pmix_server/pmi/segments.hpp"
 
 #include <charconv>
-#include <sstream>
+#include <fstream>
 
 namespace jobshell::pmi {
 namespace {
@@ -35,6 +35,12 @@ void find_paths(std::string_view text, std::vector<std::string>& paths) {
 }
 
 } // namespace
+
+std::string mappings_of(pid_t pid) {
+    std::ostringstream text;
+    text << std::ifstream("/proc/" + std::to_string(pid) + "/maps").rdbuf();
+    return text.str();
+}
 
 std::vector<std::string> segments_in(std::string_view text) {
     std::vector<std::string> paths;

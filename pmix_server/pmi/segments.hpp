@@ -3,11 +3,15 @@
 // MPICH and its kin name a file in shared memory, let the node's ranks map it, and only then unlink
 // it. A job that dies in between leaves it behind, so jobshell picks up the names that it can see.
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <string>
 #include <vector>
 
 namespace jobshell::pmi {
+
+std::string mappings_of(pid_t pid);
 
 // The segments that a text names: a value that a rank put, or the list of a rank's mappings.
 std::vector<std::string> segments_in(std::string_view text);

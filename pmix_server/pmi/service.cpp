@@ -4,6 +4,7 @@
 #include "pmix_server/pmi/mapping.hpp"
 #include "pmix_server/pmi/segments.hpp"
 
+#include <algorithm>
 #include <fstream>
 
 namespace jobshell::pmi {
@@ -21,11 +22,17 @@ std::string key_space_of(const JobInfo& job) {
     return "kvs_" + job.job_id + "_" + std::to_string(job.id - 1);
 }
 
+// Behind a wrapper, only its mappings tell.
+bool runs_an_mpi(const std::vector<pid_t>& processes) {
+    return std::ranges::any_of(
+        processes, [](pid_t pid) { return mappings_of(pid).find("/libmpi") != std::string::npos; });
+}
+
 } // namespace
 
 Service::Service(Namespace& nspace, bool offers_topology_file)
     : nspace_(nspace), keys_(nspace.job().hosts.size() > 1),
-      owes_topology_file_(offers_topology_file), barrier_{FrontEndKind::pmi} {
+      offers_topology_file_(offers_topology_file), barrier_{FrontEndKind::pmi} {
     barrier_.procs[job().id] = nspace.everyone();
     for (const auto& [key, value] : job().preput)
         keys_.put_for_this_node(key, value);
@@ -50,8 +57,9 @@ void Service::put(Rank rank, std::string_view key, std::string_view value) {
     keys_.put(key, value);
 }
 
-const std::string* Service::get(std::string_view key) {
-    if (key == topology_key && std::exchange(owes_topology_file_, false))
+const std::string* Service::get(Rank asker, std::string_view key) {
+    if (key == topology_key && keys_.get(key) == nullptr &&
+        (offers_topology_file_ || runs_an_mpi(nspace_.host().processes_of(asker))))
         write_topology_file();
     if (key == mapping_key && std::exchange(owes_mapping_, false))
         if (const auto mapping = process_mapping(job().layout, longest_mapping))

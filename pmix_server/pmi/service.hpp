@@ -23,7 +23,7 @@ public:
     std::string key_space_name() const;
 
     void put(Rank rank, std::string_view key, std::string_view value);
-    const std::string* get(std::string_view key);
+    const std::string* get(Rank asker, std::string_view key);
 
     void put_node_attribute(Rank rank, const std::string& key, const std::string& value);
     void get_node_attribute(Rank rank, const std::string& key, bool waits, OnValue then);
@@ -52,7 +52,7 @@ private:
 
     Namespace& nspace_;
     KeySpace keys_;
-    bool owes_topology_file_;
+    bool offers_topology_file_;
     bool owes_mapping_ = true;
     std::map<Rank, uint32_t> key_counts_;
     std::map<std::string, std::string> node_attributes_;

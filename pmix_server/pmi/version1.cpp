@@ -110,7 +110,7 @@ private:
     }
 
     void get() {
-        const std::string* value = service_.get(required("key"));
+        const std::string* value = service_.get(connection_.rank(), required("key"));
         reply(value != nullptr ? "get_result rc=0 value=" + *value
                                : "get_result rc=-1 msg=key_not_found");
     }

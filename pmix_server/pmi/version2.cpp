@@ -66,13 +66,14 @@ private:
             service_.put_node_attribute(rank, required("key"), required("value"));
             respond_(true);
         } else if (command == "kvs-get") {
-            respond_(service_.get(required("key")));
+            respond_(service_.get(rank, required("key")));
         } else if (command == "info-getnodeattr") {
             service_.get_node_attribute(rank, required("key"),
                                         same_ignoring_case(optional("wait"), "true"), respond_);
         } else if (command == "info-getjobattr") {
             const std::string size = std::to_string(service_.job().universe_size);
-            respond_(required("key") == "universeSize" ? &size : service_.get(required("key")));
+            respond_(required("key") == "universeSize" ? &size
+                                                       : service_.get(rank, required("key")));
         } else if (command == "kvs-fence") {
             service_.enter_barrier(rank, respond_);
         } else if (command == "ring") {
@@ -154,8 +155,8 @@ private:
         service_.put(rank, key("right", rank), required("ring-right"));
         service_.enter_barrier(rank, [&service = service_, respond = respond_, key, rank](bool ok) {
             const uint32_t size = service.job().size();
-            const std::string* left = service.get(key("right", (rank + size - 1) % size));
-            const std::string* right = service.get(key("left", (rank + 1) % size));
+            const std::string* left = service.get(rank, key("right", (rank + size - 1) % size));
+            const std::string* right = service.get(rank, key("left", (rank + 1) % size));
             if (!ok || left == nullptr || right == nullptr)
                 return respond(false);
             const std::string position = std::to_string(rank);

@@ -249,6 +249,13 @@ TEST_CASE("an MPI program that an MPICH rank starts fails at once, and the job g
     CHECK_THAT(own_words(result.err), Contains(job.name_of(0)) && Contains("second MPI program"));
 }
 
+TEST_CASE("MPICH gets the node's topology behind a wrapper too", "[mpi]") {
+    Job job;
+    const Result result = job.run(job.running_bash(
+        2, mpi("mpich5").program() + " hello && test -s $JOBSHELL_TMPDIR/topology.xml"));
+    CHECK(result.status == 0);
+}
+
 TEST_CASE("a task may run one PMI program after another") {
     Job job(FrontEnd::pmi);
     const Result result = job.run(job.running_bash(
