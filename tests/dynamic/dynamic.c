@@ -187,6 +187,10 @@ static void failing_child(void) {
     talk(is_child ? parent : spawn_from(MPI_COMM_WORLD, 2, (char*[]){"failing_child", NULL}));
     if (is_child && rank == size - 1)
         _exit(7);
+#ifdef MPICH // it may not have sent all yet
+    for (int has_come = 0;; usleep(1000))
+        MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &has_come, MPI_STATUS_IGNORE);
+#endif
     for (;;)
         pause();
 }
@@ -353,6 +357,8 @@ static void sessions(void) {
     MPI_Group_size(all, &size);
     list_process_sets(session);
     work_in_group(all, "all");
+    EXPECT(MPI_Group_from_session_pset(session, "no such set", &half) != MPI_SUCCESS ||
+           half == MPI_GROUP_NULL);
     int range[1][3] = {{rank % 2, size - 1, 2}};
     MPI_Group_range_incl(all, 1, range, &half);
     work_in_group(half, rank % 2 == 0 ? "even" : "odd");

@@ -47,16 +47,16 @@ TEST_CASE("the benchmark times each work under each front end") {
         box.run(patient_bench + Words{"--only=jobshell*,floor", "--ranks=3", "--jobs=7",
                                       "--bytes=3000", "--svg=out.svg"});
     CHECK(result.status == 0);
-    CHECK(outcomes(box) == Words{"init jobshell-native ok timed", "init jobshell-openpmix ok timed",
-                                 "init jobshell-pmi ok timed", "init jobshell-wrapped ok timed",
-                                 "fence jobshell-native ok timed",
-                                 "fence jobshell-openpmix ok timed", "fence jobshell-pmi ok timed",
-                                 "fence jobshell-wrapped ok timed", "fence floor ok timed",
-                                 "modex jobshell-native ok timed",
-                                 "modex jobshell-openpmix ok timed", "modex jobshell-pmi ok timed",
-                                 "modex jobshell-wrapped ok timed", "true jobshell ok timed",
-                                 "true jobshell-none ok timed", "output jobshell ok timed",
-                                 "sweep jobshell-pool ok timed", "sweep floor ok timed"});
+    CHECK(outcomes(box) ==
+          Words{"init jobshell-native ok timed", "init jobshell-openpmix ok timed",
+                "init jobshell-pmi ok timed", "init jobshell-wrapped ok timed",
+                "fence jobshell-native ok timed", "fence jobshell-openpmix ok timed",
+                "fence jobshell-pmi ok timed", "fence jobshell-wrapped ok timed",
+                "fence floor ok timed", "modex jobshell-native ok timed",
+                "modex jobshell-openpmix ok timed", "modex jobshell-pmi ok timed",
+                "modex jobshell-wrapped ok timed", "true jobshell ok timed",
+                "true jobshell-none ok timed", "output jobshell ok timed",
+                "spawn jobshell ok timed", "sweep jobshell-pool ok timed", "sweep floor ok timed"});
     CHECK_THAT(result.err, Contains("[2/6] fence, 3 ranks"));
     CHECK_THAT(result.out, Contains("Summary") && Contains("MB/s"));
     CHECK(box.run({"xmllint", "--noout", "out.svg"}).status == 0);

@@ -140,8 +140,19 @@ std::optional<std::string_view> KeyValues::find_committed(Rank rank, std::string
     return found.value;
 }
 
+// Open MPI 5.0 cannot count a launcher's process sets, and once ranks are in one, it takes any name
+// for a set and writes past the end of its group.
+void KeyValues::note_mpi(const Directives& model) {
+    is_mpi_ = true;
+    if (model.text(PMIX_MODEL_LIBRARY_NAME) == "OpenMPI" &&
+        model.text(PMIX_MODEL_LIBRARY_VERSION).value_or("").starts_with("5.0."))
+        shows_process_sets_ = false;
+}
+
 KeyValues::Lookup KeyValues::find(const pmix_proc_t* proc, std::string_view key,
                                   const Directives& directives) {
+    if (!shows_process_sets_ && key == PMIX_PSET_NAME)
+        throw Failure{PMIX_ERR_NOT_FOUND};
     std::string qualified;
     if (const auto context_id = directives.number(PMIX_GROUP_CONTEXT_ID))
         key = qualified = key_in_group(key, *context_id);

@@ -24,7 +24,8 @@ public:
     void put(pmix_scope_t scope, std::string_view key, const pmix_value_t& value);
     void store_internal(const pmix_proc_t* proc, std::string_view key, const pmix_value_t& value);
     void commit();
-    void note_mpi() { is_mpi_ = true; }
+    void note_mpi(const Directives& model);
+    bool shows_process_sets() const { return shows_process_sets_; }
     // Encoded values that a Get finds when it gives the group's context id.
     void commit_for_group(uint64_t context_id, const std::map<std::string, std::string>& values);
     Lookup find(const pmix_proc_t* proc, std::string_view key, const Directives& directives);
@@ -57,6 +58,7 @@ private:
     Rank self_;
     Jobs jobs_;
     std::atomic<bool> is_mpi_ = false;
+    std::atomic<bool> shows_process_sets_ = true;
     Slot& slot_;
     Store::Log log_;
     // For each key, the latest value for each audience, oldest first.

@@ -43,15 +43,16 @@ std::optional<std::string> process_set_members(const JobInfo& job, const std::st
 }
 
 // Encoded; nothing for a key that is not known.
-std::optional<std::string> answer(const JobInfo& job, std::string_view key,
+std::optional<std::string> answer(const KeyValues& values, std::string_view key,
                                   const Directives& qualifiers) {
+    const JobInfo& job = values.job();
     if (key == PMIX_QUERY_STABLE_ABI_VERSION || key == PMIX_QUERY_PROVISIONAL_ABI_VERSION)
         return encode_value(text_value("0.0")); // as OpenPMIx 4.2, whose ABI this is
     if (key == PMIX_QUERY_NAMESPACES)
         return encode_value(text_value(job.name_space));
     if (key == PMIX_QUERY_NUM_PSETS)
         return encode_value({PMIX_SIZE, {.size = job.apps.size()}});
-    if (key == PMIX_QUERY_PSET_NAMES)
+    if (key == PMIX_QUERY_PSET_NAMES && values.shows_process_sets())
         return encode_value(text_value(process_set_names(job)));
     if (key == PMIX_QUERY_PSET_MEMBERSHIP)
         return process_set_members(job, qualifiers.text(PMIX_PSET_NAME).value_or(""));
@@ -74,14 +75,14 @@ struct Results {
     size_t count = 0;
 };
 
-Results run_queries(const JobInfo& job, const pmix_query_t* queries, size_t count) {
+Results run_queries(const KeyValues& values, const pmix_query_t* queries, size_t count) {
     require(queries != nullptr && count > 0);
     std::vector<std::pair<std::string_view, OwnedValue>> found;
     size_t asked = 0;
     for (const pmix_query_t& query : std::span(queries, count)) {
         require(query.keys != nullptr);
         for (char** key = query.keys; *key != nullptr; ++key, ++asked)
-            if (const auto value = answer(job, *key, {query.qualifiers, query.nqual}))
+            if (const auto value = answer(values, *key, {query.qualifiers, query.nqual}))
                 found.emplace_back(*key, OwnedValue(*value));
     }
     if (found.empty())
@@ -122,7 +123,7 @@ pmix_status_t Query_info(pmix_query_t queries[], size_t count, pmix_info_t** inf
                          size_t* info_count) {
     return with_attachment([&](Attachment& self) {
         require(infos != nullptr && info_count != nullptr);
-        const Results results = run_queries(self.values.job(), queries, count);
+        const Results results = run_queries(self.values, queries, count);
         *infos = results.infos;
         *info_count = results.count;
         return results.status;
@@ -133,7 +134,7 @@ pmix_status_t Query_info_nb(pmix_query_t queries[], size_t count, pmix_info_cbfu
                             void* data) {
     return with_attachment([&](Attachment& self) {
         require(callback != nullptr);
-        auto* results = new Results(run_queries(self.values.job(), queries, count));
+        auto* results = new Results(run_queries(self.values, queries, count));
         self.callbacks.post([=] {
             callback(results->status, results->infos, results->count, data, release_results,
                      results);

@@ -87,7 +87,7 @@ pmix_status_t Init(pmix_proc_t* proc, pmix_info_t info[], size_t count) {
             *proc = name;
         const Directives directives(info, count);
         if (directives.text(PMIX_PROGRAMMING_MODEL) == "MPI")
-            self->values.note_mpi();
+            self->values.note_mpi(directives);
         if (directives.find(PMIX_PROGRAMMING_MODEL))
             guarded([&] {
                 // Open MPI's default handler takes any event for a fatal error.
