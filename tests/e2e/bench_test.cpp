@@ -57,7 +57,7 @@ TEST_CASE("the benchmark times each work under each front end") {
                 "modex jobshell-wrapped ok timed", "true jobshell ok timed",
                 "true jobshell-none ok timed", "output jobshell ok timed",
                 "spawn jobshell ok timed", "sweep jobshell-pool ok timed", "sweep floor ok timed"});
-    CHECK_THAT(result.err, Contains("[2/6] fence, 3 ranks"));
+    CHECK_THAT(result.err, Contains("[2/7] fence, 3 ranks"));
     CHECK_THAT(result.out, Contains("Summary") && Contains("MB/s"));
     CHECK(box.run({"xmllint", "--noout", "out.svg"}).status == 0);
     CHECK(box.leftovers() == "");
