@@ -22,4 +22,7 @@ if(JOBSHELL_SANITIZE)
     target_compile_options(jobshell_sanitizers INTERFACE -fsanitize=${JOBSHELL_SANITIZE}
                            -fno-sanitize=vptr -fno-sanitize-recover=all -fno-omit-frame-pointer)
     target_link_options(jobshell_sanitizers INTERFACE -fsanitize=${JOBSHELL_SANITIZE})
+    if(JOBSHELL_SANITIZE MATCHES address) # relocating its tables would be most of a job's time
+        target_link_options(jobshell_sanitizers INTERFACE -no-pie)
+    endif()
 endif()

@@ -17,6 +17,8 @@ TEST_CASE("256 ranks start under a soft limit of 256 descriptors, and see that l
 }
 
 TEST_CASE("2,000 ranks run at once with default limits", "[anywhere]") {
+    if (jobshell_is_sanitized())
+        return; // it takes minutes there, on the same paths as the 256 above
     Job job(each_front_end());
     // OpenPMIx's client needs half a minute to attach that often, so there the ranks only start.
     const Words task = job.front_end == FrontEnd::openpmix
@@ -127,7 +129,7 @@ TEST_CASE("a TMPDIR of 200 characters works", "[anywhere]") {
 
 TEST_CASE("short jobs work one after another", "[anywhere]") {
     Job job(each_front_end());
-    for (int round = 0; round < (job.across_nodes ? 10 : 200); ++round) {
+    for (int round = 0; round < (job.across_nodes || jobshell_is_sanitized() ? 10 : 200); ++round) {
         const Result result = job.act(3, "init modex finalize");
         REQUIRE(result.status == 0);
         REQUIRE(result.err == "");
