@@ -22,7 +22,10 @@ if(JOBSHELL_SANITIZE)
     target_compile_options(jobshell_sanitizers INTERFACE -fsanitize=${JOBSHELL_SANITIZE}
                            -fno-sanitize=vptr -fno-sanitize-recover=all -fno-omit-frame-pointer)
     target_link_options(jobshell_sanitizers INTERFACE -fsanitize=${JOBSHELL_SANITIZE})
-    if(JOBSHELL_SANITIZE MATCHES address) # relocating its tables would be most of a job's time
+    # Relocating the checks' tables, and guarding each as a global, would be most of a job's time.
+    if(JOBSHELL_SANITIZE MATCHES address)
+        target_compile_options(jobshell_sanitizers INTERFACE
+                               $<$<CXX_COMPILER_ID:GNU>:--param=asan-globals=0>)
         target_link_options(jobshell_sanitizers INTERFACE -no-pie)
     endif()
 endif()
