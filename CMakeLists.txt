@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(jobshell VERSION 0.2.0 LANGUAGES C CXX
+project(jobshell VERSION 0.3.0 LANGUAGES C CXX
         DESCRIPTION "A fast launcher for every MPI, with a PMIx server inside")
 
 include(GNUInstallDirs)
@@ -21,4 +21,4 @@ include(cmake/Package.cmake)
 if(BUILD_TESTING)
     add_subdirectory(tests)
 endif()
-include(cmake/Precompiled.cmake)
+include(cmake/Unity.cmake)

@@ -1,8 +1,8 @@
 jobshell_folder(jobshell_bench EXCLUDE "^(main.cpp|probe/)")
-target_link_libraries(jobshell_bench PUBLIC jobshell_shell)
+target_link_libraries(jobshell_bench PUBLIC jobshell_support)
 
 add_executable(jobshell-bench main.cpp)
-target_link_libraries(jobshell-bench PRIVATE jobshell_bench)
+target_link_libraries(jobshell-bench PRIVATE jobshell_bench PkgConfig::HWLOC)
 set_target_properties(jobshell-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JOBSHELL_BUILD_BIN_DIR})
 install(TARGETS jobshell-bench DESTINATION bin)
 

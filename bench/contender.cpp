@@ -12,19 +12,19 @@ Contender::Contender(Case what, const Launcher& launcher, Command command)
 
 void Contender::take_turn(Runner& runner, const Settings& settings) {
     const auto end = std::chrono::steady_clock::now() + settings.budget;
-    // A sweep is many launches.
+    // A sweep runs many launches, so its time limit grows with their number.
     const Duration limit = settings.time_limit * (1 + case_.jobs / 50);
-    while (entry_.status == Entry::Status::ok) {
+    while (entry_.status == LauncherResult::Status::ok) {
         const Outcome outcome = runner.run(command_, settings.budget + limit);
         if (outcome.timed_out) {
-            entry_.status = Entry::Status::hung;
+            entry_.status = LauncherResult::Status::hung;
             entry_.problem = "ended after " + duration_text(limit);
             return;
         }
         try {
             record(outcome);
         } catch (const Error& wrong) {
-            entry_.status = Entry::Status::failed;
+            entry_.status = LauncherResult::Status::failed;
             entry_.problem = wrong.what();
         }
         if (std::chrono::steady_clock::now() >= end)
@@ -32,8 +32,8 @@ void Contender::take_turn(Runner& runner, const Settings& settings) {
     }
 }
 
-Entry Contender::result() const {
-    Entry entry = entry_;
+LauncherResult Contender::result() const {
+    LauncherResult entry = entry_;
     entry.time = summarize(samples_);
     return entry;
 }

@@ -5,7 +5,7 @@
 
 namespace jobshell::bench {
 
-// One launcher in one case: takes its turns, checks what came out, and gathers the samples.
+// Benchmarks one launcher on one case: runs it, checks its output and collects the samples.
 class Contender {
 public:
     Contender(Case what, const Launcher& launcher, Command command);
@@ -14,7 +14,7 @@ public:
 
     // Launches until the budget is spent. Does nothing after a launch has failed or hung.
     void take_turn(Runner& runner, const Settings& settings);
-    Entry result() const;
+    LauncherResult result() const;
 
 private:
     void record(const Outcome& outcome);
@@ -22,7 +22,7 @@ private:
 
     Case case_;
     Command command_;
-    Entry entry_;
+    LauncherResult entry_;
     std::vector<double> samples_;
 };
 

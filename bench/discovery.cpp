@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 using Family = Launcher::Family;
 using Launchers = std::vector<Launcher>;
 
-// How a launcher introduces itself to --version; its number follows.
+// The text by which --version identifies a launcher. The version number follows that text.
 struct Signature {
     const char* text;
     const char* name;
@@ -52,7 +52,8 @@ Launchers front_ends(const std::vector<std::string>& users_options) {
         with("jobshell-openpmix", {"pmix=openpmix"}, exchanges),
         with("jobshell-pmi", {"mpi=none", "pmix=off", "pmi=on"}, exchanges),
         with("jobshell", {},
-             {Work::launch, Work::hello, Work::output, Work::spawn, Work::mpi_spawn}),
+             {Work::launch, Work::hello, Work::output, Work::spawn, Work::mpi_spawn,
+              Work::allreduce, Work::latency, Work::bandwidth}),
         with("jobshell-wrapped", {}, {Work::init, Work::fence, Work::modex, Work::hello}, {"env"}),
         with("jobshell-pool", {}, {Work::sweep}),
         with("jobshell-none", {"mpi=none"}, {Work::launch}),
@@ -111,7 +112,7 @@ public:
         add(launcher);
     }
 
-    // A directory's `mpirun` is only another name when one of the specific ones is there.
+    // Where a directory has a launcher under a specific name, its `mpirun` is only an alias.
     void look_in(const fs::path& directory) {
         const auto known = static_cast<ptrdiff_t>(found.size());
         bool any = false;

@@ -5,8 +5,8 @@
 
 namespace jobshell::bench {
 
-// jobshell's front ends, then the launchers given, then those found, then the floor. Names are
-// unique. Throws if a launcher that was given is of no known kind.
+// Returns jobshell's front ends, the launchers given, those found on this machine, and the baseline
+// ("floor"), in that order. Names are unique. Throws if a given launcher is of no known kind.
 std::vector<Launcher> find_launchers(const Settings& settings, const Environment& environment,
                                      Runner& runner);
 

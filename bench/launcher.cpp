@@ -1,6 +1,6 @@
 #include "bench/launcher.hpp"
 
-#include "shell/installation.hpp"
+#include "support/installation.hpp"
 
 #include <fmt/core.h>
 
@@ -25,7 +25,7 @@ std::string hosts_with_slots(const Case& what, uint32_t slots) {
 }
 
 Words mpiexec_options(const Case& what, const char* hosts_option) {
-    const bool spawns = what.spawns(); // one parent, which needs a slot too
+    const bool spawns = what.spawns(); // one parent rank, which needs a slot too
     Words words{"-n", std::to_string(spawns ? 1 : what.ranks)};
     if (!what.hosts.empty())
         words.insert(words.end(), {hosts_option, hosts_with_slots(what, what.ranks + spawns)});
@@ -98,9 +98,9 @@ bool Launcher::takes_part_in(const Case& what, const Environment& environment) c
         return false;
     if (what.runs_mpi())
         return family == Family::jobshell || name == what.mpi;
-    if (what.work == Work::spawn && family == Family::hydra) // it has no PMIx
+    if (what.work == Work::spawn && family == Family::hydra) // Hydra has no PMIx
         return false;
-    // These start each job by itself, with no regard to which slots the others have.
+    // These launchers start each job independently, unaware of the slots that other jobs hold.
     if (what.work == Work::sweep && (family == Family::open_mpi || family == Family::hydra))
         return false;
     return family != Family::slurm || !what.hosts.empty() ||

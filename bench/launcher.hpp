@@ -12,8 +12,8 @@ struct Launcher {
     std::string name;
     Family family = Family::given;
     std::vector<std::string> words;
-    std::vector<Work> works;          // none for all
-    std::string mpi_compiler;         // of the MPI that it came with
+    std::vector<Work> works;          // empty if the launcher supports every workload
+    std::string mpi_compiler;         // the compiler wrapper of the launcher's MPI
     std::vector<std::string> wrapper; // goes before the program
 
     Side side() const;
@@ -27,7 +27,7 @@ private:
                                          const Environment& environment) const;
 };
 
-// The one that was installed with this benchmark.
+// The jobshell that was installed with this benchmark.
 std::string jobshell_path();
 
 } // namespace jobshell::bench

@@ -1,8 +1,8 @@
 #include "bench/discovery.hpp"
 #include "bench/report/report.hpp"
 #include "bench/tournament.hpp"
-#include "shell/installation.hpp"
 #include "support/error.hpp"
+#include "support/installation.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -49,7 +49,7 @@ void print(const std::string& text) {
     write_to(STDOUT_FILENO, "the output", text);
 }
 
-// Adding nothing shows early that a file can be written, and spares the last run's results.
+// Appending an empty text checks early that the file is writable, and keeps the last run's results.
 void save(const std::string& path, const std::string& text, int mode) {
     if (path.empty())
         return;
@@ -75,8 +75,8 @@ std::vector<Launcher> chosen(std::vector<Launcher> launchers, const Settings& se
 // Some MPIs cannot spawn under any launcher.
 bool jobshell_failed(const Comparison& comparison) {
     const auto failed = [&](Side side) {
-        return std::ranges::any_of(comparison.entries, [&](const Entry& entry) {
-            return entry.side == side && entry.status != Entry::Status::ok;
+        return std::ranges::any_of(comparison.entries, [&](const LauncherResult& entry) {
+            return entry.side == side && entry.status != LauncherResult::Status::ok;
         });
     };
     return failed(Side::jobshell) &&

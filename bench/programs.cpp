@@ -1,7 +1,7 @@
 #include "bench/programs.hpp"
 
-#include "shell/installation.hpp"
 #include "support/error.hpp"
+#include "support/installation.hpp"
 
 #include <fmt/core.h>
 
@@ -61,8 +61,9 @@ std::vector<std::string> Programs::words(const Case& what, Side side, Duration b
         return {"true"};
     if (what.work == Work::hello)
         return {hello_of_mpi_.at(what.mpi)};
-    if (what.work == Work::mpi_spawn)
-        return {hello_of_mpi_.at(what.mpi), std::to_string(what.ranks)};
+    if (what.runs_mpi())
+        return {hello_of_mpi_.at(what.mpi), name_of(what.work),
+                std::to_string(what.passes_messages() ? budget.count() : what.ranks)};
     if (what.work == Work::sweep)
         return {installation::private_file("jobshell-probe"), "sweep", std::to_string(what.ranks),
                 std::to_string(what.jobs)};

@@ -6,7 +6,7 @@
 
 namespace jobshell::bench {
 
-// What the ranks run. The files made for that live as long as this does.
+// The programs that the ranks run. Their files are removed when this object is destroyed.
 class Programs {
 public:
     // Files that other hosts must see go under the working directory, the rest under TMPDIR.
@@ -15,13 +15,13 @@ public:
     Programs(const Programs&) = delete;
     Programs& operator=(const Programs&) = delete;
 
-    // Compiles the hello with this launcher's MPI. Gives what went wrong, if anything.
+    // Compiles hello.c with this launcher's MPI. Returns the error, if any.
     std::optional<std::string> build_hello(const Launcher& launcher, Environment environment,
                                            Runner& runner);
 
     std::vector<std::string> words(const Case& what, Side side, Duration budget) const;
 
-    // For launchers' temporary files on this machine, which one that is killed leaves behind.
+    // A local directory for launchers' temporary files, which a killed launcher would leave behind.
     const std::string& temporary_directory() const { return temporary_; }
 
 private:

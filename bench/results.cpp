@@ -11,8 +11,9 @@
 namespace jobshell::bench {
 
 const std::vector<std::string>& work_names() {
-    static const std::vector<std::string> names{"init",   "fence", "modex",     "true", "hello",
-                                                "output", "spawn", "mpi-spawn", "sweep"};
+    static const std::vector<std::string> names{"init",  "fence",     "modex",   "true",
+                                                "hello", "output",    "spawn",   "mpi-spawn",
+                                                "sweep", "allreduce", "latency", "bandwidth"};
     return names;
 }
 
@@ -24,7 +25,7 @@ const char* name_of(Side side) {
     return std::array{"jobshell", "peer", "floor"}.at(static_cast<size_t>(side));
 }
 
-const char* name_of(Entry::Status status) {
+const char* name_of(LauncherResult::Status status) {
     return std::array{"ok", "failed", "hung"}.at(static_cast<size_t>(status));
 }
 
@@ -61,16 +62,16 @@ std::optional<Statistics> summarize(std::vector<double> samples) {
     };
 }
 
-const Entry* Comparison::first(Side side) const {
-    for (const Entry& entry : entries)
+const LauncherResult* Comparison::first(Side side) const {
+    for (const LauncherResult& entry : entries)
         if (entry.side == side && entry.time)
             return &entry;
     return nullptr;
 }
 
-const Entry* Comparison::fastest_peer(std::optional<std::string_view> protocol) const {
-    const Entry* fastest = nullptr;
-    for (const Entry& entry : entries) {
+const LauncherResult* Comparison::fastest_peer(std::optional<std::string_view> protocol) const {
+    const LauncherResult* fastest = nullptr;
+    for (const LauncherResult& entry : entries) {
         if (entry.side != Side::peer || !entry.time || (protocol && entry.protocol != *protocol))
             continue;
         if (fastest == nullptr || entry.time->median < fastest->time->median)
@@ -79,7 +80,7 @@ const Entry* Comparison::fastest_peer(std::optional<std::string_view> protocol) 
     return fastest;
 }
 
-std::optional<double> ratio(const Entry* numerator, const Entry* denominator) {
+std::optional<double> ratio(const LauncherResult* numerator, const LauncherResult* denominator) {
     if (!numerator || !denominator || !numerator->time || !denominator->time)
         return {};
     return numerator->time->median / denominator->time->median;

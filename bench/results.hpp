@@ -8,7 +8,20 @@
 
 namespace jobshell::bench {
 
-enum class Work { init, fence, modex, launch, hello, output, spawn, mpi_spawn, sweep };
+enum class Work {
+    init,
+    fence,
+    modex,
+    launch,
+    hello,
+    output,
+    spawn,
+    mpi_spawn,
+    sweep,
+    allreduce,
+    latency,
+    bandwidth
+};
 
 // In the order of the enumeration.
 const std::vector<std::string>& work_names();
@@ -17,13 +30,16 @@ const std::string& name_of(Work work);
 // One thing to measure under every launcher.
 struct Case {
     Work work = Work::init;
-    uint32_t ranks = 1;             // of a spawn, the children; of a sweep, the jobs at a time
+    uint32_t ranks = 1;             // spawn: children; sweep: concurrent jobs
     std::vector<std::string> hosts; // none for this machine
     size_t bytes = 0;               // of a modex value, or of each rank's output
-    std::string mpi;                // of a hello or an MPI spawn
+    std::string mpi;                // the MPI, if the workload runs one
     uint32_t jobs = 0;              // of a sweep
 
-    bool runs_mpi() const { return work == Work::hello || work == Work::mpi_spawn; }
+    bool runs_mpi() const {
+        return work == Work::hello || work == Work::mpi_spawn || passes_messages();
+    }
+    bool passes_messages() const { return work >= Work::allreduce; }
     bool spawns() const { return work == Work::spawn || work == Work::mpi_spawn; }
     std::string title() const;
 };
@@ -42,7 +58,7 @@ struct Statistics {
 std::optional<Statistics> summarize(std::vector<double> samples);
 
 // How one launcher did in one case. Samples from before a failure still count.
-struct Entry {
+struct LauncherResult {
     enum class Status { ok, failed, hung };
 
     std::string launcher;
@@ -56,19 +72,19 @@ struct Entry {
 };
 
 const char* name_of(Side side);
-const char* name_of(Entry::Status status);
+const char* name_of(LauncherResult::Status status);
 
 struct Comparison {
     Case what;
-    std::vector<Entry> entries;
+    std::vector<LauncherResult> entries;
 
-    // These give only entries that have a time, or null.
-    const Entry* first(Side side) const;
-    const Entry* fastest_peer(std::optional<std::string_view> protocol = {}) const;
+    // These return only entries that have a measured time, or null.
+    const LauncherResult* first(Side side) const;
+    const LauncherResult* fastest_peer(std::optional<std::string_view> protocol = {}) const;
 };
 
-// The first's median over the second's, if both have one.
-std::optional<double> ratio(const Entry* numerator, const Entry* denominator);
+// The ratio of the two medians, if both entries have one.
+std::optional<double> ratio(const LauncherResult* numerator, const LauncherResult* denominator);
 
 struct Results {
     std::string version;

@@ -1,8 +1,8 @@
 #include "bench/runner.hpp"
 
-#include "shell/process/proc.hpp"
 #include "support/error.hpp"
 #include "support/event_loop.hpp"
+#include "support/process/proc.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -178,7 +178,7 @@ bool Runner::wait_for_exit(Launch& launch, Duration limit) {
     return false;
 }
 
-// Killing a child makes its children ours, so this reaches every generation.
+// We adopt the children of each process that we kill, so this reaches all descendants.
 void Runner::end_descendants(Duration grace) {
     const auto deadline = Clock::now() + grace;
     while (reap_children()) {

@@ -19,7 +19,7 @@ struct Outcome {
     double seconds = 0;        // from the start to the command's exit
     double output_seconds = 0; // from the first byte of output to the last
     size_t output_bytes = 0;
-    std::string output; // the start of it
+    std::string output; // only the beginning is kept
     std::string errors;
 
     bool succeeded() const { return !timed_out && wait_status == 0; }

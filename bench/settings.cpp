@@ -1,13 +1,14 @@
 #include "bench/settings.hpp"
 
-#include "shell/hosts/ranges.hpp"
 #include "support/error.hpp"
+#include "support/host_ranges.hpp"
 #include "support/layout.hpp"
 
 #include <fmt/core.h>
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <thread>
 
 namespace jobshell::bench {
 namespace {
@@ -65,7 +66,9 @@ struct Option {
 };
 
 constexpr Option options[] = {
-    {"--works", "LIST", "of init,fence,modex,true,hello,output,spawn,mpi-spawn,sweep (all)",
+    {"--works", "LIST",
+     "of init,fence,modex,true,hello,output,spawn,mpi-spawn,sweep,\n                      "
+     "allreduce,latency,bandwidth (all)",
      add_works},
     {"--ranks", "LIST", "rank counts (a few that suit each work)",
      [](Settings& s, Text list) { s.ranks = numbers(list, max_job_ranks); }},
@@ -107,11 +110,15 @@ const Option& find_option(Text name) {
 std::vector<uint32_t> usual_ranks(Work work, uint32_t hosts) {
     if (work == Work::spawn || work == Work::mpi_spawn || work == Work::sweep)
         return {std::max(4U, hosts)};
+    if (work == Work::allreduce)
+        return {4 * std::thread::hardware_concurrency() * std::max(hosts, 1U)};
+    if (work == Work::latency || work == Work::bandwidth)
+        return {std::max(2U, hosts)};
     const bool whole_job = work == Work::hello || work == Work::output;
     if (hosts > 0)
         return whole_job ? std::vector{4 * hosts} : std::vector{hosts, 4 * hosts};
     if (whole_job)
-        return {work == Work::hello ? 16U : 4U};
+        return work == Work::hello ? std::vector{2U, 16U} : std::vector{4U};
     if (work == Work::launch)
         return {1, 64};
     return {2, 16, 64};

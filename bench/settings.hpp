@@ -25,7 +25,7 @@ struct Settings {
     bool version = false;
 
     bool selects(const std::string& launcher) const;
-    // Those that run an MPI come without it.
+    // Cases that run an MPI program are returned with `mpi` unset.
     std::vector<Case> cases() const;
 };
 

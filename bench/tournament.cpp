@@ -71,7 +71,7 @@ public:
     }
 
 private:
-    // Gives the launchers whose MPI has one.
+    // Returns the launchers whose MPI could build hello.c.
     std::vector<std::string> build_hellos() {
         std::vector<std::string> mpis;
         if (std::ranges::none_of(wanted_, &Case::runs_mpi))

@@ -5,7 +5,7 @@
 
 namespace jobshell::bench {
 
-// Measures every case. Launchers take turns, so a change in the machine's load meets them all.
+// Measures every case. Launchers alternate, so a change in the machine's load affects them all.
 std::vector<Comparison> run_tournament(const Settings& settings,
                                        const std::vector<Launcher>& launchers,
                                        const Environment& environment, Runner& runner);

@@ -7,8 +7,14 @@ pkg_check_modules(EVENT REQUIRED IMPORTED_TARGET libevent_core)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.0)
 pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw)
-pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(SODIUM REQUIRED libsodium)
 pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix>=4.2)
+
+# Linked statically, since the client goes into programs that may have another libsodium, or none.
+find_library(SODIUM_ARCHIVE libsodium.a HINTS ${SODIUM_LIBRARY_DIRS} REQUIRED)
+add_library(static_sodium INTERFACE)
+target_include_directories(static_sodium SYSTEM INTERFACE ${SODIUM_INCLUDE_DIRS})
+target_link_libraries(static_sodium INTERFACE ${SODIUM_ARCHIVE} Threads::Threads)
 
 # The shell opens OpenPMIx only when a job needs it, so most targets take just its headers.
 add_library(pmix_headers INTERFACE)

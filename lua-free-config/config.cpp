@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <sys/stat.h>
 
 namespace jobshell {
 namespace {
@@ -27,13 +28,42 @@ std::optional<fs::path> user_file(const Environment& environment) {
     return (config_home.is_absolute() ? config_home : home / ".config") / "jobshell/config.toml";
 }
 
-void add_layer(std::vector<std::string>& files, const fs::path& file, bool required) {
+// A config may stand in a folder such as /tmp, where anyone can put personalities beside it.
+bool is_trusted(const fs::path& path, uid_t configs_owner) {
+    return std::ranges::all_of(std::array{lstat, stat}, [&](auto look) {
+        struct stat status {};
+        if (look(path.c_str(), &status) != 0)
+            return true; // the read will report the error
+        const bool is_open_to_all = (status.st_mode & S_IWOTH) != 0 && !S_ISLNK(status.st_mode);
+        return !is_open_to_all &&
+               (status.st_uid == geteuid() || status.st_uid == 0 || status.st_uid == configs_owner);
+    });
+}
+
+// The owner of the file or, if it is missing, of its folder.
+uid_t owner_of(const fs::path& file) {
+    struct stat status {};
+    if (stat(file.c_str(), &status) != 0)
+        stat(file.parent_path().c_str(), &status);
+    return status.st_uid;
+}
+
+void add_layer(Config& config, const fs::path& file, bool required) {
+    std::vector<std::string>& files = config.files;
     std::vector<std::string> layer;
     std::error_code absent;
-    for (const auto& entry : fs::directory_iterator(file.parent_path() / "personalities", absent))
-        if (same_ignoring_case(entry.path().extension().native(), ".toml") &&
-            entry.path().filename().native()[0] != '.')
-            layer.push_back(entry.path());
+    const fs::path folder = file.parent_path() / "personalities";
+    for (const auto& entry : fs::directory_iterator(folder, absent)) {
+        const fs::path& path = entry.path();
+        if (!same_ignoring_case(path.extension().native(), ".toml") ||
+            path.filename().native()[0] == '.')
+            continue;
+        if (is_trusted(folder, owner_of(file)) && is_trusted(path, owner_of(file)))
+            layer.push_back(path);
+        else if (config.warnings.empty())
+            config.warnings.push_back(path.native() +
+                                      " is not read, since another user controls it or its folder");
+    }
     std::ranges::sort(layer);
     if (required || is_present(file))
         layer.push_back(file);
@@ -110,13 +140,13 @@ Config load_config(const std::string& site_file, const Environment& environment,
                    const std::optional<std::string>& stated_file,
                    std::vector<std::string> built_in_names) {
     Config config{std::move(built_in_names)};
-    add_layer(config.files, site_file, false);
+    add_layer(config, site_file, false);
     if (const std::optional<fs::path> file = user_file(environment))
-        add_layer(config.files, *file, false);
+        add_layer(config, *file, false);
     const std::string stated =
         stated_file.value_or(lookup(environment, "JOBSHELL_CONFIG").value_or(""));
     if (!stated.empty())
-        add_layer(config.files, stated, true);
+        add_layer(config, stated, true);
 
     std::string mpi_place;
     for (const std::string& file : config.files)

@@ -28,7 +28,7 @@ struct SitePersonality {
     std::vector<Rlimit> rlimits;
 };
 
-// One entry of a [defaults] table. Only the command line's parser can judge it.
+// One entry of a [defaults] table. Only the command line's parser can validate it.
 struct OptionDefault {
     std::string name; // the option's, without its dashes
     std::vector<std::string>
@@ -39,9 +39,10 @@ struct OptionDefault {
 struct Config {
     std::vector<std::string> built_in_names; // of personalities
     Options options;
-    std::vector<SitePersonality> personalities; // distinct names; every `extends` is sound
+    std::vector<SitePersonality> personalities; // names are distinct; every `extends` is valid
     std::vector<std::string> files;             // those that were read, in order
     std::vector<OptionDefault> defaults;        // those of later files first
+    std::vector<std::string> warnings;
 };
 
 // Reads the site's file, then the user's, then `stated_file` or else $JOBSHELL_CONFIG, each with

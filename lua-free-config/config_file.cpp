@@ -134,7 +134,7 @@ std::string option_value(const OptionKey& key, const toml::node& node) {
                                              : string_of(node, key.name);
 }
 
-// Runs a step whose errors do not know their place.
+// Runs a step, and adds the file and line to its errors.
 template <class Step>
 auto at(const toml::node& node, Step step) {
     try {

@@ -92,21 +92,29 @@ constexpr auto table = std::to_array<Row>({
     {{"pmi", Type::choice, "auto|on|off", "auto", "whether PMI-1 is offered"}, set<&Options::pmi>},
     {{"pmix.trace", Type::file, "FILE", "", "write a report of what the tasks asked of PMIx"},
      set<&Options::pmix_trace>},
+    {{"tune", Type::choice, "auto|off", "auto",
+      "derive MPI and OpenMP settings from the nodes' hardware"},
+     set<&Options::tune>},
     {{"fence-warn", Type::duration, "TIME|none", "30s",
       "name the missing ranks when the others have waited this long, as in MPI_Init"},
      set<&Options::fence_warn>},
     {{"fence-timeout", Type::duration, "TIME|none", "none",
       "end the job when ranks have waited this long for others, as in MPI_Init"},
      set<&Options::fence_timeout>},
-    {{"kill-timeout", Type::duration, "TIME", "5s", "how long tasks have to end before SIGKILL"},
-     set<&Options::kill_timeout>},
+    {{"kill-timeout", Type::duration, "TIME", "5s",
+      "how long tasks have to end before SIGKILL; after a signal, longer unless this is set"},
+     [](Options& options, const OptionKey& key, const std::string& value) {
+         parse(options.kill_timeout, key, value);
+         options.kill_timeout_is_set = true;
+     }},
     {{"pty", Type::choice, "auto|on|off", "auto",
       "a terminal as each task's stdout; auto is on at a terminal, and as mpirun"},
      set<&Options::pty>},
     {{"stacks", Type::choice, "auto|off", "auto",
-      "show where the ranks are before a time limit ends them"},
+      "show where the ranks are at a time limit, and where one crashed"},
      set<&Options::stacks>},
-    {{"ports", Type::text, "any|LOW-HIGH", "any", "the TCP ports on which jobshell listens"},
+    {{"ports", Type::text, "any|LOW-HIGH", "any",
+      "the TCP and UDP ports on which jobshell listens"},
      set<&Options::ports>},
     {{"iface", Type::text, "NAME", "", "the network interface that links the nodes"},
      set<&Options::iface>},
@@ -116,7 +124,10 @@ constexpr auto table = std::to_array<Row>({
       "end the job when a link has been silent this long"},
      set<&Options::link_timeout>},
     {{"tree-fanout", Type::number, "N", "32", "the most children that a node has in the tree"},
-     set<&Options::tree_fanout>},
+     [](Options& options, const OptionKey& key, const std::string& value) {
+         parse(options.tree_fanout, key, value);
+         options.tree_fanout_is_set = true;
+     }},
     {{"spectrum.root", Type::directory, "DIR", "", "where Spectrum MPI is installed"},
      set<&Options::spectrum_root>},
     {{"spectrum.transport", Type::choice, "auto|pami|ucx|yalla|tcp", "auto",
@@ -170,7 +181,7 @@ void set_option(Options& options, std::string_view assignment) {
     const bool can_be_on = key.values.find("on|off") != std::string_view::npos;
     const std::string value(bare ? (can_be_on ? "on" : "") : assignment.substr(equals + 1));
 
-    // "KEY=" takes back what a config file gave to a key that has no default.
+    // "KEY=" clears a config file's value for a key that has no default.
     if (value.empty() && (bare || !key.default_value.empty()))
         throw Error(fmt::format("option {0} needs a value: {0}={1}", key.name, key.values));
     store(options, key, value);

@@ -14,6 +14,7 @@ enum class PmixChoice { automatic, native, openpmix, off };
 enum class PmiChoice { automatic, on, off };
 enum class PtyChoice { automatic, on, off };
 enum class StacksChoice { automatic, off };
+enum class TuneChoice { automatic, off };
 enum class SpectrumTransport { automatic, pami, ucx, yalla, tcp };
 
 // The `-o` keys, typed, with their defaults.
@@ -22,10 +23,12 @@ struct Options {
     PmixChoice pmix = PmixChoice::automatic;
     PmiChoice pmi = PmiChoice::automatic;
     std::string pmix_trace;
+    TuneChoice tune = TuneChoice::automatic;
 
     std::optional<Duration> fence_warn = std::chrono::seconds(30);
     std::optional<Duration> fence_timeout;
     Duration kill_timeout = std::chrono::seconds(5);
+    bool kill_timeout_is_set = false;
     PtyChoice pty = PtyChoice::automatic;
     StacksChoice stacks = StacksChoice::automatic;
 
@@ -34,6 +37,7 @@ struct Options {
     Duration connect_timeout = std::chrono::seconds(60);
     std::optional<Duration> link_timeout = std::chrono::seconds(30);
     uint32_t tree_fanout = 32;
+    bool tree_fanout_is_set = false;
 
     std::string spectrum_root;
     SpectrumTransport spectrum_transport = SpectrumTransport::automatic;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <tuple>
 
 namespace jobshell {
 
@@ -11,7 +10,6 @@ struct PortRange {
     uint16_t high = 0;
 
     bool operator==(const PortRange&) const = default;
-    static auto fields(auto& self) { return std::tie(self.low, self.high); }
 };
 
 } // namespace jobshell

@@ -1,2 +1,4 @@
 jobshell_folder(jobshell_personalities)
 target_link_libraries(jobshell_personalities PUBLIC jobshell_config PRIVATE PkgConfig::ELF)
+target_sources(jobshell_personalities PRIVATE tuning/precedence.c)
+target_compile_definitions(jobshell_personalities PRIVATE _GNU_SOURCE)

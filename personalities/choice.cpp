@@ -5,6 +5,7 @@
 #include "personalities/outer_launcher.hpp"
 #include "personalities/prefix.hpp"
 #include "personalities/program.hpp"
+#include "personalities/shared_container.hpp"
 #include "support/error.hpp"
 
 #include <fmt/core.h>
@@ -36,6 +37,7 @@ private:
     std::vector<Edit> all_edits(const Setup& setup) const;
     void look(const Setup& setup);
     std::optional<std::string> detect_site_personality(std::string& name) const;
+    std::optional<std::string> why_spectrum(Setup& setup) const;
     void look_through_trampoline(const std::string& base, Setup& setup);
     void preload_for_trampoline(Setup& setup);
     const Personality& built_in_for(const std::string& base) const;
@@ -54,7 +56,7 @@ private:
     std::string name_; // of the personality that was asked for or detected
     bool trampoline_ = false;
 
-    // As of the last look.
+    // As of the last call to look().
     Environment environment_;
     std::vector<std::optional<std::string>> loader_inputs_;
     std::string program_;
@@ -82,7 +84,7 @@ void AppChooser::look(const Setup& setup) {
     try {
         program_ = find_program(app_.argv.at(0), lookup(environment_, "PATH"), app_.directory);
     } catch (const Error&) {
-        program_.clear(); // it may be on other nodes alone
+        program_.clear(); // the program may exist only on other nodes
     }
     links_ = std::make_unique<LinkMap>(program_, environment_, app_.directory);
     if (trampoline_)
@@ -90,7 +92,7 @@ void AppChooser::look(const Setup& setup) {
     found_ = find_mpi(*links_);
 }
 
-// Returns why. Of several that match, the one defined last wins.
+// Returns the reason for the choice. If several personalities match, the last defined wins.
 std::optional<std::string> AppChooser::detect_site_personality(std::string& name) const {
     std::optional<std::string> why;
     for (const SitePersonality& table : config_.personalities) {
@@ -103,6 +105,21 @@ std::optional<std::string> AppChooser::detect_site_personality(std::string& name
         }
     }
     return why;
+}
+
+// The reason to use Spectrum for a program that does not link it; nothing if there is none.
+std::optional<std::string> AppChooser::why_spectrum(Setup& setup) const {
+    if (found_.personality == &spectrum_personality ||
+        mpitrampoline::find_library(*links_) != nullptr)
+        return std::nullopt;
+    if (!job_.has_spectrum_options)
+        return found_.library == nullptr && is_spectrum_loaded(environment_)
+                   ? std::optional("the environment has Spectrum MPI loaded")
+                   : std::nullopt;
+    if (found_.library == nullptr || found_.personality == &openmpi_personality)
+        return "an option of Spectrum MPI is given";
+    setup.warnings.push_back("Spectrum MPI's options have no effect: " + what_libraries_show());
+    return std::nullopt;
 }
 
 void AppChooser::add_site_table(std::string_view name, Setup& setup) const {
@@ -202,8 +219,10 @@ Needs AppChooser::choose(AppChoice& choice, std::vector<std::string>& warnings) 
     Setup setup;
     look(setup);
     name_ = config_.options.mpi;
-    const std::optional<std::string> why =
+    std::optional<std::string> why =
         name_ == "auto" ? detect_site_personality(name_) : "-o mpi=" + name_;
+    if (name_ == "auto" && (why = why_spectrum(setup)))
+        name_ = spectrum_personality.name;
     const std::vector<const SitePersonality*> tables = lineage(config_, name_);
     const std::string base = tables.empty() ? name_ : tables.front()->extends;
     const auto with_site_tables = [&](Setup copy) {
@@ -221,13 +240,15 @@ Needs AppChooser::choose(AppChoice& choice, std::vector<std::string>& warnings) 
     setup.origin = std::string("personality ") + built_in.name;
     built_in.apply({config_.options, job_, app_, environment_, found_.library}, setup);
     add_site_table(built_in.name, setup);
-    const std::string left_out = &built_in == &generic_personality ? add_wrapped_tables(setup) : "";
+    const bool wraps_any_mpi = &built_in == &generic_personality || &built_in == &torch_personality;
+    const std::string left_out = wraps_any_mpi ? add_wrapped_tables(setup) : "";
     setup = with_site_tables(setup);
     relocate_open_mpi(app_.prefix, found_.personality, setup);
     look(setup);
     preload_for_trampoline(setup);
     check_prefix(app_.prefix, program_, found_.library);
     check_ulfm();
+    refuse_shared_container(job_, app_, setup);
 
     choice.personality = name_ != "auto" ? name_ : trampoline_ ? "mpitrampoline" : built_in.name;
     choice.why = why.value_or(what_libraries_show()) + left_out;
@@ -236,6 +257,8 @@ Needs AppChooser::choose(AppChoice& choice, std::vector<std::string>& warnings) 
         choice.mpi_library = found_.library->path;
         choice.library_rule = rule_name(found_.library->rule);
     }
+    if (config_.options.tune == TuneChoice::automatic)
+        choice.tunable = {built_in.tuning_subjects, choice.mpi_library, job_.native_client};
     choice.edits = all_edits(setup);
     choice.limits = setup.limits;
     choice.reads_topology_file = setup.reads_topology_file && &built_in == found_.personality;

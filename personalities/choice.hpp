@@ -2,6 +2,7 @@
 
 #include "lua-free-config/config.hpp"
 #include "personalities/edits.hpp"
+#include "personalities/tuning/tunable.hpp"
 
 namespace jobshell {
 
@@ -21,10 +22,12 @@ struct JobFacts {
     Environment inherited;
     std::vector<AppFacts> apps;
     std::vector<std::string> refused_calls; // native::refused_calls()
-    std::string native_client;              // its path
+    std::string native_client;              // the library's path
     std::string job_id;
-    uint32_t universe_size = 0;  // 0 for the job's size
     bool fault_tolerant = false; // --with-ft ulfm
+    bool has_spectrum_options = false;
+    bool stdout_is_terminal = false; // the tasks' stdout
+    bool shares_shells = false;      // a pool's job, or a spawned job
 };
 
 struct AppChoice {
@@ -35,6 +38,7 @@ struct AppChoice {
     std::string library_rule; // what found it: "DT_RPATH", "LD_LIBRARY_PATH", "ld.so.cache", ...
     std::vector<Edit> edits;  // complete and in order: for App::edits
     std::vector<Limit> limits;
+    Tunable tunable;
     bool reads_topology_file = false;
 };
 

@@ -15,7 +15,7 @@ bool can_hold_libraries(const std::string& directory) {
            (mount.f_flag & ST_NOEXEC) == 0;
 }
 
-// An earlier app's copy is kept, and half of one is not.
+// Reuses the copy made for an earlier app. A partial copy is removed.
 bool copy_into(const fs::path& directory, const fs::path& file) {
     const fs::path copy = directory / file.filename();
     std::error_code failure;
@@ -47,6 +47,9 @@ std::vector<Edit> with_client_copied(std::vector<Edit> edits, const std::string&
             }
         }
     }
+    // If the client cannot be preloaded, drop the edit. The tasks then use the openpmix front end.
+    std::erase_if(edits,
+                  [](const Edit& edit) { return edit.copied && !can_be_preloaded(edit.value); });
     return edits;
 }
 

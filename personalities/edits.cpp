@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <set>
 
 namespace jobshell {
@@ -11,42 +12,50 @@ std::string value_for(const Edit& edit, const TaskFacts& task) {
     if (!edit.templated)
         return edit.value;
     return edit.built_in ? fill_built_in_template(edit.value, task)
-                         : fill_template(edit.value, task);
+                         : fill_variable_template(edit.value, task);
 }
 
 void remove_matching(Environment& environment, const std::string& glob) {
     if (glob.find_first_of(glob_characters) == std::string::npos)
-        environment.erase(glob); // as for each of an outer launcher's many variables
+        environment.erase(glob); // fast path: an outer launcher has many variables to remove
     else
         std::erase_if(environment, [&](const auto& variable) {
             return fnmatch(glob.c_str(), variable.first.c_str(), 0) == 0;
         });
 }
 
-void apply(Environment& environment, const Edit& edit, const TaskFacts& task) {
+bool edits_a_list(const Edit& edit) {
+    return edit.action == Edit::Action::prepend || edit.action == Edit::Action::append;
+}
+
+void apply_edit(Environment& environment, const Edit& edit, const TaskFacts& task) {
     if (edit.action == Edit::Action::remove) {
         remove_matching(environment, edit.name);
         return;
     }
     const std::string value = value_for(edit, task);
-    const bool prepends = edit.action == Edit::Action::prepend;
-    if (value.empty() && (edit.built_in || prepends))
+    if (value.empty() && (edit.built_in || edits_a_list(edit)))
         return;
-    std::string& current = environment.try_emplace(edit.name, prepends ? "" : value).first->second;
-    if (edit.action == Edit::Action::set)
+    const auto [entry, is_new] = environment.try_emplace(edit.name, value);
+    std::string& current = entry->second;
+    if (is_new || edit.action == Edit::Action::set_default)
+        return;
+    // An empty entry would add the working directory to a search path.
+    if (edit.action == Edit::Action::set || current.empty())
         current = value;
-    else if (prepends) // a colon at the end would add the working directory to a search path
-        current = current.empty() ? value : value + ":" + current;
+    else
+        current =
+            edit.action == Edit::Action::prepend ? value + ":" + current : current + ":" + value;
 }
 
 } // namespace
 
 Environment apply_edits(Environment environment, const std::vector<Edit>& edits,
                         const TaskFacts& task) {
-    for (const bool prepends : {false, true})
+    for (const bool of_lists : {false, true})
         for (const Edit& edit : edits)
-            if ((edit.action == Edit::Action::prepend) == prepends)
-                apply(environment, edit, task);
+            if (edits_a_list(edit) == of_lists)
+                apply_edit(environment, edit, task);
     return environment;
 }
 
@@ -64,6 +73,16 @@ AppEnvironment::AppEnvironment(const Environment& inherited, const std::vector<E
     for (const Edit& edit : edits)
         if (edit.action == Edit::Action::remove || names.contains(edit.name))
             varying_edits_.push_back(edit);
+}
+
+void AppEnvironment::add(const std::vector<Edit>& edits) {
+    for (const Edit& edit : edits) {
+        if (std::ranges::count(varying_edits_, edit.name, &Edit::name) > 0 &&
+            !shared_.contains(edit.name))
+            varying_edits_.push_back(edit);
+        else
+            apply_edit(shared_, edit, {});
+    }
 }
 
 std::vector<std::string> AppEnvironment::assignments(const TaskFacts& task,

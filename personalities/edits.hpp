@@ -2,10 +2,10 @@
 
 #include "lua-free-config/templates.hpp"
 #include "support/environment.hpp"
+#include "support/limit.hpp"
 
 #include <cstdint>
 #include <string>
-#include <tuple>
 #include <vector>
 
 namespace jobshell {
@@ -19,6 +19,7 @@ struct Edit {
         set,
         set_default, // only if the variable is unset
         prepend,     // to a colon-separated list, after all other edits
+        append,      // likewise
     };
 
     Action action = Action::set;
@@ -26,16 +27,12 @@ struct Edit {
     std::string value;
     std::string origin;     // who asked for it, as --dry-run shows it
     bool templated = false; // {{rank}} and its kin in `value` are filled in for each task
-    bool built_in = false; // so are the built-in facts; the edit is skipped if that leaves it empty
-    bool copied = false;   // `value` is the native client, which with_client_copied() moves
-
-    static auto fields(auto& self) {
-        return std::tie(self.action, self.name, self.value, self.origin, self.templated,
-                        self.built_in, self.copied);
-    }
+    bool built_in = false;  // built-in facts are filled in too; an empty result skips the edit
+    bool copied = false;    // `value` is the native client, which with_client_copied() moves
 };
 
-// Applies the edits in order, but prepends last; a later prepend lands in front of an earlier one.
+// Applies the edits in order, with prepends and appends last. A later prepend lands in front of an
+// earlier one.
 Environment apply_edits(Environment environment, const std::vector<Edit>& edits,
                         const TaskFacts& task);
 
@@ -43,6 +40,9 @@ Environment apply_edits(Environment environment, const std::vector<Edit>& edits,
 class AppEnvironment {
 public:
     AppEnvironment(const Environment& inherited, const std::vector<Edit>& edits);
+
+    // Further edits, with no templates, which come last.
+    void add(const std::vector<Edit>& edits);
 
     // One task's NAME=VALUE strings. `rank_variables` win over every edit.
     std::vector<std::string> assignments(const TaskFacts& task,
@@ -55,15 +55,6 @@ private:
     std::vector<Edit> varying_edits_;
 };
 
-// A soft resource limit for tasks. It is capped at the node's hard limit.
-struct Limit {
-    int resource = 0; // RLIMIT_*
-    uint64_t soft = 0;
-    std::string origin;
-
-    static auto fields(auto& self) { return std::tie(self.resource, self.soft, self.origin); }
-};
-
 // The ways in which a job's tasks may reach the Exchange.
 struct FrontEnds {
     bool native = false;
@@ -71,7 +62,6 @@ struct FrontEnds {
     bool pmi = false;
 
     bool operator==(const FrontEnds&) const = default;
-    static auto fields(auto& self) { return std::tie(self.native, self.openpmix, self.pmi); }
 };
 
 } // namespace jobshell

@@ -50,7 +50,8 @@ void find_own_pmix(Needs& needs, const Personality& applied, const Library* mpi,
     if (links.find(libpmix) == nullptr && mpi != nullptr && !mpi->path.empty())
         open_plugins(needs, *mpi, links);
     const Library* pmix = links.find(libpmix);
-    if (pmix == nullptr && &applied == &spectrum_personality) { // PAMI opens the one in its root
+    // PAMI opens the libpmix in Spectrum's root.
+    if (pmix == nullptr && &applied == &spectrum_personality) {
         pmix = &links.open(libpmix, mpi != nullptr ? *mpi : links.program());
         if (pmix->rule == Rule::cache || pmix->rule == Rule::system)
             return;
@@ -58,7 +59,8 @@ void find_own_pmix(Needs& needs, const Personality& applied, const Library* mpi,
     if (pmix == nullptr || pmix->path.empty())
         return;
 
-    // Versions 2 to 6 share a soname, but values grew in 3, which also brought PMIx_IOF_pull.
+    // PMIx 2 to 6 share a soname, but pmix_value_t grew in version 3. PMIx_IOF_pull marks 3 and
+    // later.
     const std::vector<Symbol> marks = dynamic_symbols(pmix->path, {"PMIx_Init", "PMIx_IOF_pull"});
     if (!marks.empty() && std::ranges::count(marks, "PMIx_IOF_pull", &Symbol::name) == 0)
         rule_out_native(needs, "uses PMIx 2.x");
@@ -68,7 +70,8 @@ void examine_program(Needs& needs, const JobFacts& job, const LinkMap& links) {
     for (const Symbol& symbol : dynamic_symbols(links.program().path, {"PMIx_"}))
         if (!symbol.defined && std::ranges::count(job.refused_calls, symbol.name) > 0)
             needs.against_native = "calls " + symbol.name + ", which the native client refuses";
-    // Alone, it may as well be a wrapper: whatever all tasks start, they start the same.
+    // A static program matters only beside other apps. Alone it may be a wrapper, and all its tasks
+    // then start the same client.
     const ElfFile& elf = links.program().elf;
     if (job.apps.size() > 1 && elf.architecture.first != ELFCLASSNONE && elf.interpreter.empty())
         needs.against_native = "is static, so it could not meet apps that use the native client";
@@ -78,12 +81,20 @@ void examine_program(Needs& needs, const JobFacts& job, const LinkMap& links) {
         rule_out_native(needs, "is a 32-bit program");
 }
 
+// A program such as hostname. Go's runtime makes system calls by itself, but needs threads.
+bool runs_no_other_code(const Library& program) {
+    return program.elf.needed == std::vector<std::string>{"libc.so.6"} &&
+           dynamic_symbols(program.path, {"exec", "fexec", "posix_spawn", "system", "popen",
+                                          "wordexp", "dl", "syscall", "pthread_create"})
+               .empty();
+}
+
 const Needs* first_with(const std::vector<Needs>& needs, bool Needs::*property) {
     const auto found = std::ranges::find_if(needs, property);
     return found == needs.end() ? nullptr : &*found;
 }
 
-// Without its server, each task would take itself for a whole job and exit 0.
+// Without the server that it needs, each task would run as a singleton and exit 0.
 void refuse_singletons(const Options& options, const JobFacts& job, const std::vector<Needs>& all) {
     if (options.mpi == "none" || (job.apps.size() == 1 && job.apps[0].tasks == 1))
         return;
@@ -98,18 +109,15 @@ void refuse_singletons(const Options& options, const JobFacts& job, const std::v
 }
 
 // Why the job should not use the native client; empty if it may.
-std::string obstacle_to_native(const JobFacts& job, const std::vector<Needs>& all, bool forced) {
-    if (!can_be_preloaded(job.native_client))
-        return "the native client cannot be preloaded, as its path has a space or a colon: " +
-               job.native_client;
+std::string obstacle_to_native(const std::vector<Needs>& all, bool forced) {
     for (const Needs& needs : all)
         if (forced ? needs.native_impossible : !needs.against_native.empty())
             return needs.program + " " + needs.against_native;
     return "";
 }
 
-// Returns why.
-std::string choose_pmix(const Options& options, const JobFacts& job, const std::vector<Needs>& all,
+// Returns the reason for the choice.
+std::string choose_pmix(const Options& options, const std::vector<Needs>& all,
                         FrontEnds& front_ends) {
     if (options.pmix == PmixChoice::off)
         return "-o pmix=off";
@@ -121,7 +129,7 @@ std::string choose_pmix(const Options& options, const JobFacts& job, const std::
         return "-o pmix=openpmix";
 
     const bool forced = options.pmix == PmixChoice::native;
-    std::string obstacle = obstacle_to_native(job, all, forced);
+    std::string obstacle = obstacle_to_native(all, forced);
     if (forced && !obstacle.empty())
         throw Error("-o pmix=native, but " + obstacle + "; use -o pmix=openpmix");
     front_ends.native = obstacle.empty();
@@ -144,7 +152,12 @@ std::string choose_pmi(const Options& options, const std::vector<Needs>& all,
 bool gets_preload(const Options& options, const FrontEnds& front_ends, const Needs& needs) {
     if (front_ends.native && (needs.pmix || !needs.certain || options.pmix == PmixChoice::native))
         return true;
-    // It also leads an MPI to PMI_PORT. But -o pmix=openpmix is the way to be rid of it.
+    // The preload also holds the crash handler, which known MPI programs get by default.
+    if (needs.certain && options.stacks == StacksChoice::automatic &&
+        options.pmix != PmixChoice::openpmix)
+        return true;
+    // The preload also redirects an MPI to PMI_PORT. But -o pmix=openpmix must turn the preload
+    // off.
     return front_ends.pmi && needs.may_lose_pmi_fd &&
            !(needs.pmix && options.pmix == PmixChoice::openpmix);
 }
@@ -154,10 +167,15 @@ void add_preload(const JobFacts& job, const Needs& needs, AppChoice& app) {
     // For a program whose own __asan_default_options hides the preload's.
     setup.prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
     setup.prepend("LD_PRELOAD", job.native_client);
-    if (!needs.certain) { // it may be a container runtime
+    if (needs.may_be_container_runtime || !can_be_preloaded(job.native_client)) {
         setup.edits.back().copied = true;
         setup.edits.back().origin += ", from a copy in the job's directory";
     }
+    // Unbuffered, Python drops the rest of a write that a signal cuts short. The preload mends
+    // that.
+    setup.origin = "so that a crash loses no output";
+    if (!job.stdout_is_terminal)
+        setup.set_default("PYTHONUNBUFFERED", "1");
     app.edits.insert(app.edits.end(), setup.edits.begin(), setup.edits.end());
 }
 
@@ -170,6 +188,7 @@ Needs needs_of(const JobFacts& job, const AppFacts& app, const Personality& appl
     const Personality& mpi = found.personality != nullptr ? *found.personality : applied;
     needs.certain = found.personality != nullptr || links_pmix;
     needs.takes_preload = links.program().elf.architecture.first != ELFCLASS32;
+    needs.may_be_container_runtime = !needs.certain && !runs_no_other_code(links.program());
     needs.pmix = links_pmix || mpi.protocol == Protocol::pmix;
     needs.pmi = mpi.protocol == Protocol::pmi;
 
@@ -179,6 +198,7 @@ Needs needs_of(const JobFacts& job, const AppFacts& app, const Personality& appl
         needs.reason = fmt::format("links {}", libpmix);
     } else if (mpi.protocol != Protocol::unknown) {
         needs.reason = std::string("is to be run as ") + mpi.title;
+        needs.pmi |= &applied == &spectrum_personality; // Spectrum may be a guess, so keep PMI
     } else {
         needs.reason = "shows no MPI or PMIx library";
         needs.pmi = true;
@@ -195,13 +215,13 @@ Needs needs_of(const JobFacts& job, const AppFacts& app, const Personality& appl
 void choose_front_ends(const Options& options, const JobFacts& job, const std::vector<Needs>& needs,
                        Choice& choice) {
     refuse_singletons(options, job, needs);
-    std::vector<std::string> reasons{choose_pmix(options, job, needs, choice.front_ends),
+    std::vector<std::string> reasons{choose_pmix(options, needs, choice.front_ends),
                                      choose_pmi(options, needs, choice.front_ends)};
     std::erase(reasons, "");
     reasons.erase(std::unique(reasons.begin(), reasons.end()), reasons.end());
     choice.why = join(reasons, "; ");
 
-    for (size_t app = 0; can_be_preloaded(job.native_client) && app < needs.size(); ++app)
+    for (size_t app = 0; app < needs.size(); ++app)
         if (needs[app].takes_preload && gets_preload(options, choice.front_ends, needs[app]))
             add_preload(job, needs[app], choice.apps[app]);
 }

@@ -23,8 +23,10 @@ void scrub_jobshell(Setup& setup, const Environment& inherited) {
     drop_library(setup, inherited, "LD_PRELOAD", "libjobshell-pmix.so");
     drop_library(setup, inherited, "LD_AUDIT", "libjobshell-trace.so");
 
-    // Users set these too, so they count as a launcher's only beside its mark.
-    if (inherited.contains("JOBSHELL_RANK") || inherited.contains("FLUX_TASK_RANK"))
+    // Users set these variables too, so remove them only if an outer jobshell's variable is
+    // present. JOBSHELL_SIZE survives in a batch job that a rank submitted.
+    if (inherited.contains("JOBSHELL_RANK") || inherited.contains("JOBSHELL_SIZE") ||
+        inherited.contains("FLUX_TASK_RANK"))
         setup.remove(inherited, {"OMPI_MCA_btl_*_backing_directory"});
 }
 
@@ -44,7 +46,7 @@ void scrub_open_mpi(Setup& setup, const Environment& inherited) {
                   "OMPI_MCA_orte_*_session_dir", "OMPI_MCA_orte_bound_at_launch",
                   "OMPI_MCA_orte_externally_bound", "OMPI_MCA_orte_base_applied_binding",
                   "OMPI_MCA_orte_do_not_barrier", "OMPI_MCA_orte_precondition_transports"});
-    if (inherited.contains("OMPI_MCA_orte_hnp_uri"))
+    if (inherited.contains("OMPI_MCA_orte_local_daemon_uri"))
         setup.remove(inherited, {"OMPI_MCA_orte_tmpdir_base"});
 }
 

@@ -4,10 +4,10 @@
 
 namespace jobshell {
 
-// A list of libraries without those of this file name; nothing if it has none.
+// Removes the libraries with this file name from a list. Nothing if the list has none.
 std::optional<std::string> without_library(const std::string& list, std::string_view file_name);
 
-// Takes away what told the caller its place in an outer job: its rank, its server, its preload.
+// Removes the variables that tie the caller to an outer job: its rank, its server and its preload.
 // Users' tunings, such as OMPI_MCA_btl, stay.
 std::vector<Edit> scrub_outer_launcher(const Environment& inherited);
 

@@ -8,7 +8,7 @@ namespace jobshell {
 // What is searched when PATH is unset.
 constexpr const char* default_path = "/bin:/usr/bin";
 
-// Throws unless a task could be started in it.
+// Throws unless a task could be started in this directory.
 void check_working_directory(const std::string& directory);
 
 // The absolute path that execvp would run for `name`, given the task's PATH and its (absolute)

@@ -36,6 +36,14 @@ void Setup::prepend(const std::string& name, const std::string& value) {
     edits.push_back({Edit::Action::prepend, name, value, origin});
 }
 
+void Setup::append(const std::string& name, const std::string& value) {
+    edits.push_back({Edit::Action::append, name, value, origin});
+}
+
+void Setup::set_per_task(const std::string& name, const std::string& value) {
+    edits.push_back({Edit::Action::set, name, value, origin, true, true});
+}
+
 void Setup::default_per_task(const std::string& name, const std::string& value) {
     edits.push_back({Edit::Action::set_default, name, value, origin, true, true});
 }
@@ -64,21 +72,22 @@ void Setup::remove(const std::string& name) {
     edits.push_back({Edit::Action::remove, glob, "", origin});
 }
 
-void Setup::limit(int resource, uint64_t soft) {
+void Setup::limit(int resource, uint64_t soft, bool is_minimum) {
     std::erase_if(limits, [&](const Limit& earlier) { return earlier.resource == resource; });
-    limits.push_back({resource, soft, origin});
+    limits.push_back({resource, soft, origin, is_minimum});
 }
 
 void Setup::add(const SitePersonality& table) {
     const std::string who = "personality " + table.name + ", ";
     for (const SitePersonality::Variable& variable : table.variables) {
         const Edit::Action action = action_of(variable);
-        // A later default takes the place of an earlier one, which would otherwise get in first.
+        // A later default replaces an earlier one. Otherwise the earlier would be applied first,
+        // and win.
         if (action == Edit::Action::set_default)
             std::erase_if(edits, [&](const Edit& earlier) {
                 return earlier.action == action && earlier.name == variable.name;
             });
-        // A site has the last word on a built-in personality's rank variables, too.
+        // A site's table also overrides a built-in personality's rank variables.
         if (action == Edit::Action::set || action == Edit::Action::remove)
             std::erase_if(rank_edits, [&](const Edit& earlier) {
                 return fnmatch(variable.name.c_str(), earlier.name.c_str(), 0) == 0;
@@ -87,7 +96,7 @@ void Setup::add(const SitePersonality& table) {
     }
     for (const SitePersonality::Rlimit& rlimit : table.rlimits) {
         origin = who + rlimit.place;
-        limit(rlimit.resource, rlimit.soft);
+        limit(rlimit.resource, rlimit.soft, false);
     }
 }
 

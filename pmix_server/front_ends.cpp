@@ -7,7 +7,7 @@
 namespace jobshell {
 
 FrontEndServers::FrontEndServers(Exchange& exchange, std::string openpmix_library)
-    : openpmix_(openpmix::make_server_host(exchange, std::move(openpmix_library))) {}
+    : exchange_(exchange), openpmix_library_(std::move(openpmix_library)) {}
 
 void FrontEndServers::offer(Namespace& nspace, const FrontEndOffer& offer) {
     if (offer.native)
@@ -16,6 +16,9 @@ void FrontEndServers::offer(Namespace& nspace, const FrontEndOffer& offer) {
         nspace.offer(FrontEndKind::pmi, pmi::make_front_end(nspace, offer.pmi_topology_file));
     if (!offer.openpmix)
         return;
+    // Jobs share a server so that they can connect. If the server hangs, later jobs get a new one.
+    if (!openpmix_ || openpmix::is_stuck(*openpmix_))
+        openpmix_ = openpmix::make_server_host(exchange_, openpmix_library_);
     if (std::unique_ptr<FrontEnd> front_end = openpmix::make_front_end(nspace, openpmix_))
         nspace.offer(FrontEndKind::openpmix, std::move(front_end));
     else if (!offer.native && !offer.pmi) // a local job needs no network

@@ -25,6 +25,8 @@ public:
     void offer(Namespace& nspace, const FrontEndOffer& offer);
 
 private:
+    Exchange& exchange_;
+    std::string openpmix_library_;
     std::shared_ptr<openpmix::ServerHost> openpmix_;
 };
 

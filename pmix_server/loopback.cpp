@@ -81,7 +81,7 @@ PeerUser peer_user(int connection) {
         getpeername(connection, as_generic(far), &size) != 0)
         return PeerUser::other;
     const std::optional<inet_diag_msg> record = describe_socket(far, near);
-    if (!record) // if the kernel cannot find our own end either, it finds none
+    if (!record) // if our own end is not found either, the kernel lacks sock_diag
         return describe_socket(near, far) ? PeerUser::other : PeerUser::unknown;
     // A socket that was closed has no inode, and reads as root's.
     const bool is_open = record->idiag_state != TCP_LISTEN && record->idiag_inode != 0;

@@ -21,7 +21,7 @@ std::optional<LoopbackPort> open_loopback_port();
 
 enum class PeerUser : uint8_t {
     same,
-    other,   // or one who has hung up already
+    other,   // or a peer that has already hung up
     unknown, // the kernel has no sock_diag for TCP
 };
 

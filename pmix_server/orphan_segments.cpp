@@ -25,8 +25,8 @@ bool is_orphan(const char* path, std::chrono::system_clock::time_point since) {
                          std::chrono::nanoseconds(status.st_ctim.tv_nsec);
     if (changed + longest_tick < since.time_since_epoch())
         return false;
-    // A write lease is granted only to a file's sole holder. Should another come meanwhile, the
-    // kernel sends a signal, and SIGURG is ignored.
+    // A write lease is granted only if nobody else has the file open. If someone opens it
+    // meanwhile, the kernel sends a signal, so we choose SIGURG, which is ignored.
     const Fd file(open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
     return file && fcntl(file.get(), F_SETSIG, SIGURG) == 0 &&
            fcntl(file.get(), F_SETLEASE, F_WRLCK) == 0;

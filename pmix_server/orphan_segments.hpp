@@ -12,8 +12,8 @@ public:
     // Make it before the job's tasks start.
     explicit OrphanSegments(const Namespace& nspace) : nspace_(nspace) {}
 
-    // If a local rank has ended without finalizing, removes the files of that kind that are this
-    // user's, are younger than the job, and are held by no process, as those of a running job are.
+    // If a local rank has ended without finalizing, removes such files if they belong to this user,
+    // are newer than the job, and are held by no process. A running job still holds its files.
     void remove() const;
 
 private:

@@ -62,6 +62,7 @@ build() {
 }
 
 # Usage: run_tests DIRECTORY CTEST-OPTIONS...
+# Most suites wait more than they compute.
 run_tests() {
-    ctest --output-on-failure --no-tests=error --parallel "$(nproc)" --test-dir "$@"
+    ctest --output-on-failure --no-tests=error --parallel "$((2 * $(nproc)))" --test-dir "$@"
 }

@@ -1,5 +1,7 @@
 #include "support/error.hpp"
 
+#include "support/text.hpp"
+
 #include <sys/resource.h>
 
 #include <system_error>
@@ -42,11 +44,15 @@ Error as_error(const std::exception& exception) {
         return *error;
     if (dynamic_cast<const std::bad_alloc*>(&exception) != nullptr)
         return system_error("out of memory", ENOMEM);
-    // This is how std::thread fails, for want of either a process or a stack.
+    // std::thread throws this when it lacks either a process slot or a stack.
     const auto* system = dynamic_cast<const std::system_error*>(&exception);
     if (system != nullptr && system->code() == std::errc::resource_unavailable_try_again)
         return Error("cannot start a thread" + limit_behind(EAGAIN) + limit_behind(ENOMEM));
     return Error(exception.what());
+}
+
+std::string fatal_message(const Error& error) {
+    return replaced(own_lines(error.what()), "\njobshell: ", "\n");
 }
 
 } // namespace jobshell

@@ -62,7 +62,8 @@ private:
     event* event_;
 };
 
-// While started, calls back whenever a descriptor is ready. Destroy it before closing that.
+// While started, calls back whenever a descriptor is ready. Destroy it before closing the
+// descriptor.
 class Watch : public Event {
 public:
     enum class For : short {
@@ -95,7 +96,7 @@ private:
     Watch watch_;
 };
 
-// Calls back for as long as the signal is pending, and leaves it so.
+// Calls back for as long as the signal is pending, without consuming the signal.
 class PendingSignalWatch {
 public:
     PendingSignalWatch(EventLoop& loop, int signal, Callback on_pending);

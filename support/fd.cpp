@@ -4,14 +4,27 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 #include <array>
+#include <sys/stat.h>
 
 namespace jobshell {
 
+bool are_one_file(int first, int second) {
+    struct stat one {};
+    struct stat other {};
+    return fstat(first, &one) == 0 && fstat(second, &other) == 0 && one.st_dev == other.st_dev &&
+           one.st_ino == other.st_ino;
+}
+
 Fd duplicate(int fd) {
     return Fd(checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "cannot copy a descriptor"));
+}
+
+Fd make_eventfd() {
+    return Fd(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd"));
 }
 
 Pipe make_pipe() {

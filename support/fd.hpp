@@ -37,8 +37,11 @@ struct Pipe {
     Fd write_end;
 };
 
+bool are_one_file(int first, int second);
+
 Fd duplicate(int fd);
 Pipe make_pipe();
+Fd make_eventfd(); // non-blocking
 std::pair<Fd, Fd> make_socket_pair();
 void make_non_blocking(int fd);
 

@@ -34,9 +34,6 @@ public:
 
         uint32_t size() const { return nodes * ranks_per_node * rounds; }
         bool operator==(const Block&) const = default;
-        static auto fields(auto& self) {
-            return std::tie(self.first_node, self.nodes, self.ranks_per_node, self.rounds);
-        }
     };
 
     Layout() = default;
@@ -47,7 +44,7 @@ public:
     NodeId node_of(Rank rank) const;
     uint32_t local_rank_of(Rank rank) const;
     uint32_t count_on(NodeId node) const;
-    // The same for each of the first so many nodes, in one pass.
+    // The count of ranks on each of the first `nodes` nodes, in one pass.
     std::vector<uint32_t> counts(size_t nodes) const;
     std::vector<Rank> ranks_on(NodeId node) const;
 

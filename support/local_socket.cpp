@@ -7,18 +7,20 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstring>
+#include <fcntl.h>
 
 namespace jobshell::local_socket {
 namespace {
 
-constexpr size_t most_descriptors = 4;
+constexpr size_t most_descriptors = 8;
 
-Fd socket_at(std::string_view name, int (*attach)(int, const sockaddr*, socklen_t)) {
+Fd socket_at(std::string_view name, int (*attach)(int, const sockaddr*, socklen_t), int flags = 0) {
     sockaddr_un address{AF_UNIX, {}};
     const size_t size = offsetof(sockaddr_un, sun_path) + 1 +
                         name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
-    Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    if (socket && attach(socket.get(), reinterpret_cast<const sockaddr*>(&address), size) != 0) {
+    Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
+    if (socket && TEMP_FAILURE_RETRY(attach(
+                      socket.get(), reinterpret_cast<const sockaddr*>(&address), size)) != 0) {
         const int error = errno;
         socket.close();
         errno = error;
@@ -49,6 +51,13 @@ Fd bind_to(std::string_view name) {
 
 Fd connect_to(std::string_view name) {
     return socket_at(name, connect);
+}
+
+Fd connect_at_once(std::string_view name) {
+    Fd socket = socket_at(name, connect, SOCK_NONBLOCK);
+    if (socket)
+        fcntl(socket.get(), F_SETFL, 0);
+    return socket;
 }
 
 bool peer_is_same_user(int socket) {

@@ -9,13 +9,15 @@
 
 namespace jobshell::local_socket {
 
-// Both return no descriptor if they fail, and leave the reason in errno.
+// These return no descriptor if they fail, and leave the reason in errno.
 Fd bind_to(std::string_view name);
 Fd connect_to(std::string_view name);
+// For a name that may be another user's, whose full queue would block connect() for ever.
+Fd connect_at_once(std::string_view name);
 
 bool peer_is_same_user(int socket);
 
-// Sends a few bytes, and at most four descriptors with them.
+// Sends a few bytes, and at most eight descriptors with them.
 bool send_descriptors(int socket, std::string_view bytes, std::span<const int> descriptors);
 
 // What can come along with the bytes.

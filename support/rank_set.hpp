@@ -18,7 +18,6 @@ public:
         std::strong_ordering operator<=>(const Range& other) const {
             return std::tie(first, end) <=> std::tie(other.first, other.end);
         }
-        static auto fields(auto& self) { return std::tie(self.first, self.end); }
     };
 
     RankSet() = default;

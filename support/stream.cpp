@@ -58,7 +58,8 @@ void Stream::write_queued() {
 }
 
 void Stream::read_now() {
-    constexpr int most_blocks = 16; // more than a socket holds, but an end to an endless writer
+    // More than a socket holds, but bounded against an endless writer.
+    constexpr int most_blocks = 16;
     for (int block = 0; block < most_blocks && open() && read_once();)
         ++block;
 }

@@ -23,7 +23,8 @@ public:
     // Handles what has arrived so far, without waiting for the loop.
     void read_now();
 
-    // Those that the peer has passed along with its bytes, if keep_descriptors() was called.
+    // take_descriptors() returns those that the peer has passed with its bytes since
+    // keep_descriptors() was called.
     void keep_descriptors() { reads_ancillary_ = keeps_descriptors_ = true; }
     std::vector<Fd> take_descriptors() { return std::exchange(ancillary_.descriptors, {}); }
 
@@ -61,6 +62,8 @@ public:
     Listener(EventLoop& loop, Fd bound_socket, std::function<void(Fd)> on_connection,
              std::function<bool()> make_room = {});
     int fd() const { return socket_.get(); }
+    // While paused, connections wait in the kernel's queue and cost no descriptor.
+    void pause(bool pauses) { pauses ? watch_.stop() : watch_.start(); }
 
 private:
     Fd socket_;

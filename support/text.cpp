@@ -138,14 +138,24 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& ca
 
 std::string printable(std::string_view text, size_t limit) {
     std::string shown;
-    for (const char letter : text.substr(0, limit)) {
-        const auto byte = static_cast<unsigned char>(letter);
-        if (byte < 0x20 || byte == 0x7f)
-            shown += {'\\', 'x', hex_digits[byte >> 4], hex_digits[byte & 15]};
+    for (size_t at = 0; at < std::min(text.size(), limit); ++at) {
+        const auto byte = static_cast<unsigned char>(text[at]);
+        // Terminals also obey U+0080 to U+009F, whose UTF-8 begins with this byte.
+        const bool is_c1 = byte == 0xc2 && at + 1 < text.size() && (text[at + 1] & 0xe0) == 0x80;
+        const unsigned code = is_c1 ? text[++at] & 0xff : byte;
+        if (code < 0x20 || code == 0x7f || is_c1)
+            shown += {'\\', 'x', hex_digits[code >> 4], hex_digits[code & 15]};
         else
-            shown += letter;
+            shown += text[at];
     }
     return text.size() > limit ? shown + "..." : shown;
+}
+
+std::string own_lines(std::string_view message) {
+    std::string lines;
+    for (const std::string& line : split(message, '\n'))
+        lines.append("jobshell: ").append(printable(line, line.size())).append("\n");
+    return lines;
 }
 
 std::string random_hex(size_t digits) {

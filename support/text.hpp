@@ -40,6 +40,9 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& ca
 // Text from a task or a peer, cut to `limit` bytes, with control characters escaped.
 std::string printable(std::string_view text, size_t limit = 200);
 
+// A message as jobshell prints it: each line after "jobshell: ", with control characters escaped.
+std::string own_lines(std::string_view message);
+
 // From the kernel's generator, so fit for secrets.
 std::string random_hex(size_t digits);
 

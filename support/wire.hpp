@@ -1,10 +1,12 @@
 #pragma once
 
-// Turns plain values into bytes and back. A struct takes part by listing its members:
-//     static auto fields(auto& self) { return std::tie(self.a, self.b); }
+// Turns plain values into bytes and back. Every member of an aggregate is sent. A class with
+// private members lists them:
+//     static auto fields(auto& self) { return std::tie(self.a_, self.b_); }
 // Numbers are base-128 varints, so the form is the same on every machine.
 
 #include "support/error.hpp"
+#include "support/members.hpp"
 
 #include <chrono>
 #include <cstdint>
@@ -28,9 +30,20 @@ public:
 template <class T>
 concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
 template <class T>
-concept Record = requires(T& value) {
+concept ListsFields = requires(T& value) {
     T::fields(value);
 };
+
+template <class T>
+concept Record = std::is_aggregate_v<T> || ListsFields<T>;
+
+template <class T>
+void visit_fields(T& record, auto visit) {
+    if constexpr (ListsFields<T>)
+        std::apply(visit, T::fields(record));
+    else
+        visit_members(record, visit);
+}
 
 class Writer {
 public:
@@ -82,7 +95,7 @@ public:
     }
     template <Record T>
     void put(const T& record) {
-        std::apply([&](const auto&... field) { (this->put(field), ...); }, T::fields(record));
+        visit_fields(record, [&](const auto&... field) { (this->put(field), ...); });
     }
 };
 
@@ -154,7 +167,7 @@ public:
     }
     template <Record T>
     void get(T& record) {
-        std::apply([&](auto&... field) { (this->get(field), ...); }, T::fields(record));
+        visit_fields(record, [&](auto&... field) { (this->get(field), ...); });
     }
 
 private:

@@ -57,6 +57,6 @@ endfunction()
 # Builds NAME.MPI for every MPI, which the harness calls mpi(MPI).program(NAME).
 function(add_mpi_program name)
     foreach(mpi IN LISTS TEST_MPIS)
-        add_test_program(${name}.${mpi} ${ARGN} LINK mpi_${mpi} ${CMAKE_DL_LIBS})
+        add_test_program(${name}.${mpi} ${ARGN} LINK mpi_${mpi} ${CMAKE_DL_LIBS} -rdynamic)
     endforeach()
 endfunction()

@@ -27,11 +27,11 @@ public:
 std::unique_ptr<Channel> open_pmix();
 std::unique_ptr<Channel> open_pmi();
 
-// The floor: forks until there are `ranks` processes, which share a bare barrier and one value.
+// The baseline: forks `ranks` processes, which share only a barrier and one value.
 std::unique_ptr<Channel> open_shared_memory(unsigned ranks);
 
-// The floor across hosts. `job` has one task on each, the first on host `hub`, and is only used to
-// pass on a port. Each task forks its host's share of `ranks`.
+// The baseline across hosts. `job` has one task on each host, the first on host `hub`, and is only
+// used to exchange a port number. Each task forks its host's share of `ranks`.
 std::unique_ptr<Channel> open_tcp_relay(Channel& job, const std::string& hub, unsigned ranks);
 
 // Forks until there are `count` processes, and returns the caller's number among them.

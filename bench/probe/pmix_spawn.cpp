@@ -27,7 +27,8 @@ std::unique_ptr<Channel> start_up(pmix_proc_t& self) {
     auto job = open_pmix();
     job->publish("address", "here");
     job->collect();
-    check(PMIx_Init(&self, nullptr, 0), "PMIx_Init"); // calls are counted
+    // A second Init only gets `self`, since PMIx counts Init calls.
+    check(PMIx_Init(&self, nullptr, 0), "PMIx_Init");
     check(PMIx_Finalize(nullptr, 0), "PMIx_Finalize");
     return job;
 }

@@ -20,12 +20,12 @@
 namespace jobshell::probe {
 namespace {
 
-using Value = std::array<char, 16>;
+using RelayedValue = std::array<char, 16>;
 
-struct Shared {
+struct NodeMemory {
     std::atomic<uint64_t> arrivals;
     std::atomic<uint32_t> round;
-    Value value; // rank 0's, which every release carries
+    RelayedValue value; // rank 0's, which every release carries
 };
 
 void require(bool condition, const char* what) {
@@ -68,7 +68,7 @@ class TcpRelayChannel : public Channel {
 public:
     TcpRelayChannel(Channel& job, const std::string& hub, unsigned ranks)
         : is_hub_(job.rank() == 0), links_(is_hub_ ? accept_hosts(job) : call_hub(job, hub)),
-          shared_(new (map_shared(sizeof(Shared))) Shared{}), size_(ranks) {
+          shared_(new (map_shared(sizeof(NodeMemory))) NodeMemory{}), size_(ranks) {
         const unsigned host = job.rank();
         const unsigned each = ranks / job.size();
         const unsigned with_one_more = ranks % job.size();
@@ -108,17 +108,18 @@ public:
 
 private:
     void meet_other_hosts() {
-        Value ignored;
+        RelayedValue ignored;
         if (is_hub_)
             receive_from_all(ignored);
         for (const int link : links_)
-            require(send(link, shared_->value.data(), sizeof(Value), MSG_NOSIGNAL) == sizeof(Value),
+            require(send(link, shared_->value.data(), sizeof(RelayedValue), MSG_NOSIGNAL) ==
+                        sizeof(RelayedValue),
                     "lost a host");
         if (!is_hub_)
             receive_from_all(shared_->value);
     }
 
-    void receive_from_all(Value& value) const {
+    void receive_from_all(RelayedValue& value) const {
         for (const int link : links_)
             require(recv(link, value.data(), sizeof value, MSG_WAITALL) == sizeof value,
                     "lost a host");
@@ -126,7 +127,7 @@ private:
 
     bool is_hub_;
     std::vector<int> links_;
-    Shared* shared_;
+    NodeMemory* shared_;
     unsigned size_;
     unsigned local_size_ = 1;
     unsigned rank_ = 0;

@@ -22,7 +22,7 @@ constexpr unsigned most_fence_samples = 4000;
 // round would cost its users far more than the one modex of a real job.
 constexpr unsigned most_modex_samples = 6;
 
-// Gives every rank the number that rank 0 passes. Each key serves once, since clients cache.
+// Broadcasts rank 0's number. Use each key only once, since clients cache values.
 unsigned agree(Channel& channel, const std::string& key, unsigned number) {
     std::string text = std::to_string(number);
     if (channel.rank() == 0)
@@ -37,8 +37,9 @@ unsigned how_many_fit(Seconds whole, Seconds each, unsigned least, unsigned most
     return static_cast<unsigned>(std::clamp<double>(whole / each, least, most));
 }
 
-// The last rank cannot start its sleep before all have entered the collecting fence. So no clock
-// has to agree with another, and no delay can make a fence that holds look like one that does not.
+// Checks that a fence really blocks. The last rank starts its sleep only after all ranks have
+// entered the collecting fence, so the check needs no synchronised clocks and no delay can fail it
+// wrongly.
 void prove_that_fences_hold(Channel& channel) {
     channel.collect();
     const auto start = Clock::now();
@@ -88,7 +89,8 @@ public:
     }
 
 private:
-    // A window that moves with rank and round makes values that differ and cost nothing to make.
+    // Each value is a slice of one text, at an offset set by rank and round, so values differ and
+    // cost nothing to make.
     std::string_view value_of(unsigned owner) const {
         return std::string_view(letters_).substr(round_ * channel_.size() + owner, value_bytes_);
     }

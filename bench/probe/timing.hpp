@@ -21,11 +21,12 @@ struct Samples {
 Samples time_fences(Channel& channel, Seconds budget);
 Samples time_modexes(Channel& channel, size_t value_bytes, Seconds budget);
 
-// One sample: the time until so many copies of the probe have started and connected to this one.
+// One sample: the time until `children` copies of the probe have started and connected to this
+// process.
 Samples time_spawn(char* probe, unsigned children);
 void answer_spawn(const char* parent);
 
-// One sample: the time to run the command so many times. Throws if it ever fails.
+// One sample: the time to run the command `jobs` times. Throws if any run fails.
 Samples time_sweep(unsigned at_a_time, unsigned jobs, char** command);
 
 } // namespace jobshell::probe

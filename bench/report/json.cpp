@@ -1,6 +1,6 @@
 #include "bench/report/report.hpp"
 
-#include "shell/json.hpp"
+#include "support/json.hpp"
 
 namespace jobshell::bench {
 namespace {
@@ -19,7 +19,7 @@ Json describe(const Statistics& time) {
             {"p99", time.p99}};
 }
 
-Json describe(const Comparison& comparison, const Entry& entry) {
+Json describe(const Comparison& comparison, const LauncherResult& entry) {
     return {
         {"launcher", entry.launcher},
         {"side", name_of(entry.side)},
@@ -37,7 +37,7 @@ Json describe(const Comparison& comparison, const Entry& entry) {
 
 Json describe(const Comparison& comparison) {
     Json entries = Json::array();
-    for (const Entry& entry : comparison.entries)
+    for (const LauncherResult& entry : comparison.entries)
         entries.push_back(describe(comparison, entry));
     const Case& what = comparison.what;
     return {{"work", name_of(what.work)},

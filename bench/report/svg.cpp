@@ -33,7 +33,7 @@ const char* colour_of(Side side) {
     return std::array{"#0b69c7", "#9aa3ad", "#e08a00"}.at(static_cast<size_t>(side));
 }
 
-std::string bar(const Entry& entry, size_t y, double slowest) {
+std::string bar(const LauncherResult& entry, size_t y, double slowest) {
     const double length =
         entry.time ? std::max(1.0, longest_bar * entry.time->median / slowest) : 0;
     std::vector<std::string> label;
@@ -42,7 +42,7 @@ std::string bar(const Entry& entry, size_t y, double slowest) {
         label.push_back(time_text(entry.time->median));
         tip = fmt::format("p99 {} {}", time_text(entry.time->p99), tip);
     }
-    if (entry.status != Entry::Status::ok)
+    if (entry.status != LauncherResult::Status::ok)
         label.emplace_back(name_of(entry.status));
     return fmt::format("<g transform='translate({} {})'><title>{}</title>"
                        "<text x='-6' text-anchor='end'>{}</text>"
@@ -54,13 +54,13 @@ std::string bar(const Entry& entry, size_t y, double slowest) {
 
 std::string panel(const Comparison& comparison, size_t x, size_t y) {
     double slowest = 0;
-    for (const Entry& entry : comparison.entries)
+    for (const LauncherResult& entry : comparison.entries)
         slowest = std::max(slowest, entry.time ? entry.time->median : 0);
     std::string svg = fmt::format("<g transform='translate({} {})'>\n"
                                   "<text font-size='13' font-weight='bold'>{}</text>\n",
                                   x, y, escaped(comparison.what.title()));
     size_t line = 0;
-    for (const Entry& entry : comparison.entries)
+    for (const LauncherResult& entry : comparison.entries)
         svg += bar(entry, ++line * line_height + 2, slowest);
     return svg + "</g>\n";
 }

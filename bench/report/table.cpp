@@ -19,7 +19,7 @@ std::string ratio_text(std::optional<double> value) {
     return value ? three_digits(*value) + "x" : "";
 }
 
-std::string median_text(const Entry* entry) {
+std::string median_text(const LauncherResult* entry) {
     return entry ? time_text(entry->time->median) : "";
 }
 
@@ -48,8 +48,8 @@ std::string align(const std::vector<Row>& rows, std::string_view sides) {
     return join(lines, "\n") + "\n";
 }
 
-std::string remark(const Case& what, const Entry& entry) {
-    if (entry.status != Entry::Status::ok)
+std::string remark(const Case& what, const LauncherResult& entry) {
+    if (entry.status != LauncherResult::Status::ok)
         return fmt::format("{}{}: {}", entry.time ? "then " : "", name_of(entry.status),
                            entry.problem);
     if (what.work == Work::output && entry.time)
@@ -61,8 +61,8 @@ std::string remark(const Case& what, const Entry& entry) {
 std::string details(const Comparison& comparison) {
     std::vector<Row> rows{{"launcher", "protocol", "median", "p99", "samples", "speed-up",
                            "same protocol", "to floor", ""}};
-    for (const Entry& entry : comparison.entries) {
-        const Entry* alike =
+    for (const LauncherResult& entry : comparison.entries) {
+        const LauncherResult* alike =
             entry.protocol.empty() ? nullptr : comparison.fastest_peer(entry.protocol);
         rows.push_back({
             printable(entry.launcher),
@@ -83,15 +83,16 @@ std::string summary(const std::vector<Comparison>& comparisons) {
     std::vector<Row> rows{{"work", "jobshell", "fastest peer", "", "speed-up", "fastest PMIx peer",
                            "speed-up", "floor"}};
     for (const Comparison& comparison : comparisons) {
-        // The first of jobshell's entries is the way that it takes unasked.
-        const Entry& usual = comparison.entries.at(0);
+        // The first entry is jobshell with its default front end.
+        const LauncherResult& usual = comparison.entries.at(0);
         if (usual.side != Side::jobshell)
             continue;
-        const Entry* peer = comparison.fastest_peer();
-        const Entry* pmix_peer = comparison.fastest_peer("PMIx");
+        const LauncherResult* peer = comparison.fastest_peer();
+        const LauncherResult* pmix_peer = comparison.fastest_peer("PMIx");
         rows.push_back({
             printable(comparison.what.title()),
-            usual.status == Entry::Status::ok ? median_text(&usual) : name_of(usual.status),
+            usual.status == LauncherResult::Status::ok ? median_text(&usual)
+                                                       : name_of(usual.status),
             median_text(peer),
             peer ? printable(peer->launcher) : "",
             ratio_text(ratio(peer, &usual)),

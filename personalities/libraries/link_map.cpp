@@ -93,7 +93,7 @@ void LinkMap::preload(const std::string& list) {
         if (Library& library = load(name, program()); library.rule != Rule::not_found)
             library.rule = Rule::preload;
         else
-            libraries_.pop_back(); // the loader goes on without it
+            libraries_.pop_back(); // the loader skips a missing preload too
     }
 }
 

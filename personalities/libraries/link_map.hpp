@@ -78,7 +78,7 @@ private:
     std::vector<std::string> first_;
     bool setuid_ = false;
     std::deque<Library> libraries_;
-    size_t complete_ = 0; // how many of them have their dependencies
+    size_t complete_ = 0; // how many libraries have their dependencies loaded
     std::map<std::string, Library*> by_name_;
     std::map<std::string, std::vector<std::string>> variants_; // directory -> where to look in it
     std::optional<LoaderCache> cache_;

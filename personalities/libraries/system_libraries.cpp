@@ -17,7 +17,7 @@ namespace {
 // The layout that ldconfig writes. Strings are given as offsets from the header.
 constexpr std::string_view magic = "glibc-ld.so.cache1.1";
 constexpr size_t header_bytes = 48;
-struct Entry {
+struct CacheEntry {
     int32_t flags;
     uint32_t name;
     uint32_t path;
@@ -25,8 +25,8 @@ struct Entry {
     uint64_t hwcap;
 };
 
-// Lower is better; a library that this processor cannot use has no place.
-std::optional<size_t> preference(const Entry& entry, std::string_view path) {
+// Lower is better. Nothing for a library that this processor cannot use.
+std::optional<size_t> preference(const CacheEntry& entry, std::string_view path) {
     const std::vector<std::string> levels = hwcaps_levels();
     if (entry.hwcap == 0)
         return levels.size();
@@ -38,7 +38,7 @@ std::optional<size_t> preference(const Entry& entry, std::string_view path) {
 
 } // namespace
 
-// One build runs on Debian and on RHEL, so this cannot be settled earlier.
+// One build runs on Debian and on RHEL, so this is decided at run time.
 std::string system_lib() {
     static const std::string lib = [] {
         utsname system{};
@@ -79,21 +79,21 @@ LoaderCache::LoaderCache(const std::string& file) {
     try {
         bytes_ = read_file(file, most_bytes);
     } catch (const Error&) {
-        return; // the loader does without, too
+        return; // the loader also works without a cache
     }
     bytes_.erase(0, bytes_.find(magic)); // before glibc 2.32, a table in an older format came first
     if (bytes_.size() < header_bytes)
         return;
     uint32_t count = 0;
     std::memcpy(&count, &bytes_[magic.size()], sizeof count);
-    entries_ = std::min<size_t>(count, (bytes_.size() - header_bytes) / sizeof(Entry));
+    entries_ = std::min<size_t>(count, (bytes_.size() - header_bytes) / sizeof(CacheEntry));
 }
 
 std::vector<std::string> LoaderCache::paths_of(const std::string& name) const {
     const char* bytes = bytes_.c_str();
     std::vector<std::pair<size_t, std::string>> found;
     for (size_t index = 0; index < entries_; ++index) {
-        Entry entry{};
+        CacheEntry entry{};
         std::memcpy(&entry, bytes + header_bytes + index * sizeof entry, sizeof entry);
         if (std::max(entry.name, entry.path) >= bytes_.size() ||
             std::strcmp(bytes + entry.name, name.c_str()) != 0)

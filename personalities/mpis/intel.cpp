@@ -3,14 +3,14 @@
 namespace jobshell {
 namespace {
 
-// Its library has MPICH's name and ABI.
-bool recognises(const Library& library) {
+// Intel MPI's library has MPICH's name and ABI.
+bool is_intel_mpi(const Library& library) {
     const std::string name = library.short_name();
     return (name.starts_with("libmpi.so") || name.starts_with("libmpi_abi.so")) &&
            defines_symbol(library.path, "I_MPI_");
 }
 
-void apply(const Context& context, Setup& setup) {
+void set_up_intel_mpi(const Context& context, Setup& setup) {
     mpich_personality.apply(context, setup);
     setup.reads_topology_file = false;
     // Sites set these for srun; with them, Intel MPI would not use PMI_FD.
@@ -19,7 +19,9 @@ void apply(const Context& context, Setup& setup) {
 
 } // namespace
 
-const Personality intel_personality{"intel", "Intel MPI", Protocol::pmi, recognises,
-                                    apply,   "I_MPI_",    "mpich"};
+const Personality intel_personality{"intel",          "Intel MPI",
+                                    Protocol::pmi,    is_intel_mpi,
+                                    set_up_intel_mpi, Tunable::threads | Tunable::intel_mpi,
+                                    "I_MPI_",         "mpich"};
 
 } // namespace jobshell

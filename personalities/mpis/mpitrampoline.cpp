@@ -59,7 +59,7 @@ const Library* find_library(const LinkMap& links) {
 }
 
 void name_wrapper(const Options& options, const Environment& inherited, Setup& setup) {
-    // MPItrampoline takes an empty value for a wrong one.
+    // MPItrampoline rejects an empty value as invalid.
     for (const auto& [name, value] : inherited)
         if (name.starts_with("MPITRAMPOLINE_") && value.empty())
             setup.remove(name);

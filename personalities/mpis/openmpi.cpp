@@ -6,12 +6,18 @@
 namespace jobshell {
 namespace {
 
-bool recognises(const Library& library) {
+bool is_open_mpi(const Library& library) {
     const std::string name = library.short_name();
     if (name == "libmpi.so.40" || name == "libmpi.so.20")
         return true;
     // Sites rename the library, and libmpi.so.12 is both MPICH's and Open MPI 1.10's.
-    return name.starts_with("libmpi") && !name.starts_with("libmpich") &&
+    if (!name.starts_with("libmpi") || name.starts_with("libmpich"))
+        return false;
+    // Version 6 keeps its internals in a library of their own.
+    const auto is_internals = [](const std::string& needed) {
+        return needed.starts_with("libopen_mpi.so");
+    };
+    return std::ranges::any_of(library.elf.needed, is_internals) ||
            defines_symbol(library.path, "ompi_mpi_finalize");
 }
 
@@ -24,7 +30,7 @@ void use_the_pmix_server(Setup& setup) {
 
 // What mpirun sets, and MPI_Init copies into MPI_INFO_ENV.
 void fill_info_env(const Context& context, Setup& setup) {
-    constexpr size_t longest_argv = 4096; // a long command line must not be too long twice over
+    constexpr size_t longest_argv = 4096; // a long command line, copied again, could exceed ARG_MAX
     const std::vector<std::string>& argv = context.app.argv;
     setup.set("OMPI_COMMAND", argv[0].substr(argv[0].rfind('/') + 1));
     if (argv.size() > 1)
@@ -32,20 +38,12 @@ void fill_info_env(const Context& context, Setup& setup) {
     setup.set("OMPI_MCA_initial_wdir", context.app.directory);
     setup.default_per_task("OMPI_FILE_LOCATION", "{{shmdir}}");
 
-    std::vector<std::string> first_ranks;
-    std::vector<std::string> sizes;
-    uint32_t next = 0;
-    for (const AppFacts& app : context.job.apps) {
-        first_ranks.push_back(std::to_string(next));
-        sizes.push_back(std::to_string(app.tasks));
-        next += app.tasks;
-    }
-    setup.set("OMPI_NUM_APP_CTX", std::to_string(sizes.size()));
-    setup.set("OMPI_FIRST_RANKS", join(first_ranks, " "));
-    setup.set("OMPI_APP_CTX_NUM_PROCS", join(sizes, " "));
+    setup.set("OMPI_NUM_APP_CTX", std::to_string(context.job.apps.size()));
+    setup.set_per_task("OMPI_FIRST_RANKS", "{{first_ranks}}");
+    setup.set_per_task("OMPI_APP_CTX_NUM_PROCS", "{{app_sizes}}");
 }
 
-void apply(const Context& context, Setup& setup) {
+void set_up_open_mpi(const Context& context, Setup& setup) {
     const std::vector<AppFacts>& apps = context.job.apps;
     const bool is_alone = apps.size() == 1 && apps.front().tasks == 1;
     if (context.options.pmix != PmixChoice::off || !is_alone)
@@ -71,17 +69,22 @@ void apply(const Context& context, Setup& setup) {
     setup.set_rank_variable("OMPI_COMM_WORLD_LOCAL_RANK", "{{local_rank}}");
     setup.set_rank_variable("OMPI_COMM_WORLD_LOCAL_SIZE", "{{local_size}}");
     setup.set_rank_variable("OMPI_COMM_WORLD_NODE_RANK", "{{local_rank}}");
-    setup.set_rank_variable("OMPI_UNIVERSE_SIZE", context.job.universe_size == 0
-                                                      ? "{{size}}"
-                                                      : std::to_string(context.job.universe_size));
+    setup.set_rank_variable("OMPI_UNIVERSE_SIZE", "{{universe_size}}");
     fill_info_env(context, setup);
+    if (context.mpi == nullptr)
+        name_jax_coordinator(context, setup);
     if (context.job.fault_tolerant)
         setup.set("OMPI_MCA_mpi_ft_enable", "1");
 }
 
 } // namespace
 
-const Personality openmpi_personality{"openmpi",  "Open MPI", Protocol::pmix,
-                                      recognises, apply,      "OMPI_ OPAL_ ORTE_ OSHMEM_"};
+const Personality openmpi_personality{"openmpi",
+                                      "Open MPI",
+                                      Protocol::pmix,
+                                      is_open_mpi,
+                                      set_up_open_mpi,
+                                      Tunable::threads | Tunable::open_mpi,
+                                      "OMPI_ OPAL_ ORTE_ OSHMEM_"};
 
 } // namespace jobshell

@@ -7,17 +7,26 @@
 
 namespace jobshell {
 
-const Personality no_personality{"none", "no MPI", Protocol::unknown,
+const Personality no_personality{"none",
+                                 "no MPI",
+                                 Protocol::unknown,
                                  [](const Library&) { return false; },
-                                 [](const Context&, Setup&) {}};
+                                 [](const Context&, Setup&) {},
+                                 0};
 
-// A script may start any MPI, so it gets what keeps each of them from running as singletons.
-const Personality generic_personality{"generic", "any MPI", Protocol::unknown,
+// A script may start any MPI, so it gets the settings that keep every MPI from running as
+// singletons.
+const Personality generic_personality{"generic",
+                                      "any MPI",
+                                      Protocol::unknown,
                                       [](const Library&) { return false; },
                                       [](const Context& context, Setup& setup) {
                                           openmpi_personality.apply(context, setup);
                                           intel_personality.apply(context, setup);
-                                      }};
+                                          if (is_cray_mpich_loaded(context.environment))
+                                              use_own_libpmi(context, setup);
+                                      },
+                                      Tunable::threads | Tunable::any_mpi};
 
 std::vector<std::string> built_in_personality_names() {
     std::vector<std::string> names(personalities.size());

@@ -9,7 +9,7 @@
 namespace jobshell {
 namespace {
 
-// The seat of an arrival that stands for all of a node's participants. No job has this number.
+// The key of an arrival that stands for all of a node's participants. No job has number 0.
 constexpr Proc whole_node{0, 0};
 
 // A context id is the number of the shell that assigned it, and below that the shell's own count.
@@ -77,7 +77,7 @@ bool Collectives::is_dead(Proc proc) const {
     return nspace.job().fault_tolerant && nspace.has_failed(proc.rank);
 }
 
-Collectives::Entry& Collectives::entry_of(const Collective& collective) {
+Collectives::SeriesEntry& Collectives::entry_of(const Collective& collective) {
     const auto [entry, is_new] = series_.try_emplace(collective);
     if (!is_new)
         return *entry;
@@ -93,24 +93,26 @@ Collectives::Entry& Collectives::entry_of(const Collective& collective) {
 void Collectives::enter(const Collective& collective, Arrival arrival) {
     if (!can_pass(collective.procs))
         return finish(arrival, {CallStatus::unreachable});
-    Entry& entry = entry_of(collective);
+    SeriesEntry& entry = entry_of(collective);
     Series& series = entry.second;
     const Proc proc = arrival.rank ? Proc{arrival.job, *arrival.rank} : whole_node;
 
-    // A call that timed out too late to be taken back still counts, and this one continues it.
+    // A call that timed out too late to be withdrawn still counts as entered. The new call resumes
+    // that round.
     auto round = std::ranges::find_if(series.rounds, [&](const auto& open) {
-        const auto seat = open.second.seats.find(proc);
-        return seat != open.second.seats.end() && !seat->second.arrival.then;
+        const auto participant = open.second.participants.find(proc);
+        return participant != open.second.participants.end() && !participant->second.arrival.then;
     });
     if (round == series.rounds.end()) {
         uint64_t& latest = series.entered.try_emplace(proc, series.earlier_rounds).first->second;
-        round = series.rounds.try_emplace(++latest).first;
+        latest = arrival.round.value_or(latest + 1);
+        round = series.rounds.try_emplace(latest).first;
     }
     if (round->second.released) {
         const std::string data = round->second.data;
         const uint64_t context_id = round->second.context_id;
-        round->second.seats.erase(proc);
-        if (round->second.seats.empty())
+        round->second.participants.erase(proc);
+        if (round->second.participants.empty())
             series.rounds.erase(round);
         return finish(arrival, {CallStatus::done, data, context_id});
     }
@@ -121,33 +123,37 @@ void Collectives::enter(const Collective& collective, Arrival arrival) {
     else if (!arrival.lists_own_waits)
         for (const auto& [job, ranks] : collective.procs)
             exchange_.find(job)->wait_began();
-    Seat& seat = round->second.seats[proc];
-    seat.arrival = std::move(arrival);
-    if (seat.arrival.timeout)
-        seat.deadline = deadline(exchange_.loop(), seat.arrival.timeout,
-                                 [this, &entry, number, proc] { time_out(entry, number, proc); });
+    Participant& participant = round->second.participants[proc];
+    participant.arrival = std::move(arrival);
+    if (participant.arrival.timeout)
+        participant.deadline =
+            deadline(exchange_.loop(), participant.arrival.timeout,
+                     [this, &entry, number, proc] { time_out(entry, number, proc); });
     pass_on_if_all_in(entry, number);
 }
 
-void Collectives::pass_on_if_all_in(Entry& entry, uint64_t number) {
+void Collectives::pass_on_if_all_in(SeriesEntry& entry, uint64_t number) {
     auto& [collective, series] = entry;
     const auto found = series.rounds.find(number);
     if (found == series.rounds.end() || found->second.passed_on)
         return;
     Round& round = found->second;
-    const auto is_in = [&](Proc proc) { return round.seats.contains(proc) || is_dead(proc); };
-    const auto node = round.seats.find(whole_node);
+    const auto is_in = [&](Proc proc) {
+        return round.participants.contains(proc) || is_dead(proc);
+    };
+    const auto node = round.participants.find(whole_node);
     // Ranks tend to come in order, so the last is the likeliest to be missing.
-    if (node != round.seats.end() ? node->second.arrival.lacks_a_rank
-                                  : !std::all_of(series.local.rbegin(), series.local.rend(), is_in))
+    if (node != round.participants.end()
+            ? node->second.arrival.lacks_a_rank
+            : !std::all_of(series.local.rbegin(), series.local.rend(), is_in))
         return;
 
     round.passed_on = true;
     const JobId lowest_job = collective.procs.begin()->first;
     FenceStep step;
     step.id = collective.seen_from(lowest_job, number);
-    for (auto& [proc, seat] : round.seats) {
-        std::string part = std::exchange(seat.arrival.data, {});
+    for (auto& [proc, participant] : round.participants) {
+        std::string part = std::exchange(participant.arrival.data, {});
         if (step.data.empty())
             step.data = std::move(part);
         else
@@ -156,15 +162,15 @@ void Collectives::pass_on_if_all_in(Entry& entry, uint64_t number) {
     relay_.enter(lowest_job, std::move(step));
 }
 
-void Collectives::time_out(Entry& entry, uint64_t number, Proc proc) {
+void Collectives::time_out(SeriesEntry& entry, uint64_t number, Proc proc) {
     Series& series = entry.second;
     Round& round = series.rounds.at(number);
-    Arrival& seated = round.seats.at(proc).arrival;
-    Arrival caller{.job = seated.job, .then = std::exchange(seated.then, nullptr)};
+    Arrival& waiter = round.participants.at(proc).arrival;
+    Arrival caller{.job = waiter.job, .then = std::exchange(waiter.then, nullptr)};
     if (!round.passed_on && series.entered.at(proc) == number) {
         --series.entered.at(proc);
-        round.seats.erase(proc);
-        if (round.seats.empty())
+        round.participants.erase(proc);
+        if (round.participants.empty())
             series.rounds.erase(number);
     }
     finish(caller, {CallStatus::timed_out});
@@ -184,8 +190,8 @@ bool Collectives::has_entered(Proc proc, const FenceId& fence) const {
     }
     if (series->second.earlier_rounds >= fence.round)
         return true;
-    return std::ranges::any_of(std::array{proc, whole_node}, [&](Proc seat) {
-        const auto entered = series->second.entered.find(seat);
+    return std::ranges::any_of(std::array{proc, whole_node}, [&](Proc participant) {
+        const auto entered = series->second.entered.find(participant);
         return entered != series->second.entered.end() && entered->second >= fence.round;
     });
 }
@@ -198,12 +204,13 @@ void Collectives::list_waits(JobId job, std::vector<Wait>& waits) const {
         for (const auto& [number, round] : series.rounds) {
             const FenceId id = collective.seen_from(job, number);
             for (const Proc proc : series.local) {
-                auto seat = round.seats.find(whole_node);
-                if (seat == round.seats.end())
-                    seat = round.seats.find(proc);
-                if (proc.job == job && seat != round.seats.end() && seat->second.arrival.then &&
-                    !seat->second.arrival.lists_own_waits)
-                    waits.push_back({proc.rank, what, id, seat->second.deadline != nullptr});
+                auto participant = round.participants.find(whole_node);
+                if (participant == round.participants.end())
+                    participant = round.participants.find(proc);
+                if (proc.job == job && participant != round.participants.end() &&
+                    participant->second.arrival.then &&
+                    !participant->second.arrival.lists_own_waits)
+                    waits.push_back({proc.rank, what, id, participant->second.deadline != nullptr});
             }
         }
     }
@@ -211,8 +218,8 @@ void Collectives::list_waits(JobId job, std::vector<Wait>& waits) const {
 
 void Collectives::fail_rounds(Series& series) {
     for (auto& [number, round] : std::exchange(series.rounds, {}))
-        for (auto& [proc, seat] : round.seats)
-            finish(seat.arrival, {CallStatus::unreachable});
+        for (auto& [proc, participant] : round.participants)
+            finish(participant.arrival, {CallStatus::unreachable});
 }
 
 void Collectives::ranks_failed() {
@@ -236,7 +243,8 @@ void Collectives::remove_job(JobId job) {
     for (auto& [collective, series] : series_)
         if (collective.procs.contains(job))
             fail_rounds(series);
-    std::erase_if(series_, [&](const Entry& entry) { return entry.first.procs.contains(job); });
+    std::erase_if(series_,
+                  [&](const SeriesEntry& entry) { return entry.first.procs.contains(job); });
     std::erase_if(rounds_of_idle_groups_,
                   [&](const auto& idle) { return idle.first.procs.contains(job); });
     std::erase_if(connections_, [&](const ProcSet& procs) { return procs.contains(job); });
@@ -273,7 +281,11 @@ void Collectives::multicast(const std::vector<Vertex>& neighbours, JobId job,
     exchange_.host().multicast(neighbours, job, message);
 }
 
-std::string Collectives::turn(JobId job, const FenceId& id) {
+void Collectives::on_request(JobId job, const FenceId& id) {
+    exchange_.find(job)->on_relay_request(id);
+}
+
+std::string Collectives::on_complete(JobId job, const FenceId& id) {
     if (!id.detail)
         return {};
     if (id.detail->operation == Operation::group_construct) {
@@ -313,15 +325,15 @@ void Collectives::release(JobId job, const FenceId& id, std::string_view data) {
 
     Round& round = series.rounds.at(id.round);
     std::vector<Arrival> callers;
-    for (auto seat = round.seats.begin(); seat != round.seats.end();) {
-        if (seat->second.arrival.then) {
-            callers.push_back(std::move(seat->second.arrival));
-            seat = round.seats.erase(seat);
+    for (auto participant = round.participants.begin(); participant != round.participants.end();) {
+        if (participant->second.arrival.then) {
+            callers.push_back(std::move(participant->second.arrival));
+            participant = round.participants.erase(participant);
         } else {
-            ++seat;
+            ++participant;
         }
     }
-    if (round.seats.empty()) {
+    if (round.participants.empty()) {
         series.rounds.erase(id.round);
     } else {
         round.released = true;

@@ -75,7 +75,7 @@ std::vector<std::string> Directives::files_to_remove() const {
 }
 
 std::vector<std::string> Directives::trees_to_remove() const {
-    // A directory is removed whole, so a request to spare part of one is not taken.
+    // Directories are only removed whole, so ignore a request to keep part of one.
     const bool whole = flag(PMIX_CLEANUP_RECURSIVE) && !flag(PMIX_CLEANUP_EMPTY) &&
                        !flag(PMIX_CLEANUP_LEAVE_TOPDIR) && !find(PMIX_CLEANUP_IGNORE);
     return whole ? absolute_paths(PMIX_REGISTER_CLEANUP_DIR) : std::vector<std::string>();

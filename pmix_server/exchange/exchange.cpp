@@ -57,7 +57,8 @@ void Exchange::remove_job(JobId job) {
             nspace.job_removed(removed->job());
     if (on_removed_)
         on_removed_(removed->job());
-    const auto last_look = namespaces_.extract(job); // its front ends may still call find()
+    // Front ends may call find() while they are destroyed.
+    const auto last_look = namespaces_.extract(job);
 }
 
 Namespace* Exchange::find(JobId job) {
@@ -87,6 +88,7 @@ void Exchange::route(Vertex from, Namespace& nspace, PeerMessage message) {
     };
     std::visit(Overloaded{
                    [&](FenceStep& step) { collectives_.receive(from, job, std::move(step)); },
+                   [&](const RelayRequest& request) { collectives_.receive(from, job, request); },
                    [&](const Fetch& request) {
                        if (has_reached(nspace.shell_of(request.owner)))
                            nspace.serve(request);

@@ -10,14 +10,17 @@ namespace jobshell {
 // What the Exchange needs from the shell around it.
 class ExchangeHost {
 public:
-    // The neighbour's Exchange gets both in receive(). Messages to one neighbour keep their order.
+    // Delivers the job id and message to the neighbour's Exchange::receive(). Messages to one
+    // neighbour keep their order.
     virtual void send(Vertex neighbour, JobId job, const PeerMessage& message) = 0;
-    // The same for a message that may be large, so that the links need no copies of it.
+    // Like send(), for a large message. All links share one copy of it.
     virtual void multicast(const std::vector<Vertex>& neighbours, JobId job,
                            const EncodedMessage& message);
+    // This node's address. Without one, every fence goes through the shells.
+    virtual std::optional<NodeAddress> address() { return std::nullopt; }
 
-    // Only on the root. Has both jobs added on every shell of the tree, and then calls back.
-    virtual void introduce(JobId first, JobId second, Callback then) = 0;
+    // Only on the root. Adds both jobs on every shell of the tree, and then calls back.
+    virtual void register_on_all_shells(JobId first, JobId second, Callback then) = 0;
 
     // Executes a program of jobshell's private directory, with `socket` as its descriptor 3. It may
     // live as long as the shell.
@@ -32,21 +35,21 @@ protected:
 
 // One shell's namespaces, and the services that they share. It lives as long as the shell.
 //
-// A job is added on the shells that run its tasks and on those between them and the root. A spawned
-// job and its parent are introduced before the child starts. No task of a job starts before all of
-// its shells have added it.
+// A job is added on the shells that run its tasks and on the shells between those and the root. A
+// spawned job and its parent are added on each other's shells before the child starts. No task
+// starts before all of its job's shells have added the job.
 class Exchange {
 public:
     // On the root, `shape` may gain leaves.
     Exchange(EventLoop& loop, ExchangeHost& host, const TreeShape& shape, Vertex self);
 
-    // For the shell. `scope` is the job's own scope of the loop; it and `host` outlast the
+    // Called by the shell. `scope` is the job's own scope of the loop; it and `host` outlast the
     // namespace. Do not remove a job from within one of the Exchange's calls.
     Namespace& add_job(EventLoop& scope, NamespaceHost& host, JobInfo job, WaitLimits limits);
     void remove_job(JobId job);
     void receive(Vertex from, JobId job, PeerMessage message);
 
-    // For front ends.
+    // Called by front ends.
     EventLoop& loop() { return loop_; }
     ExchangeHost& host() { return host_; }
     Vertex self() const { return self_; }
@@ -54,11 +57,11 @@ public:
     Namespace* find(std::string_view name_space);
     Collectives& collectives() { return collectives_; }
     Fetches& fetches() { return fetches_; }
-    // Ends in FrontEnd::notify() on the targets' nodes.
+    // Leads to FrontEnd::notify() on the targets' nodes.
     void notify(JobId sender, Notification event) { receive(self_, sender, std::move(event)); }
-    // For a server that must know every job on this shell. `added` is called at once for those that
-    // are here, and later from add_job(); `removed` once a job's calls have been failed. A later
-    // call replaces the earlier.
+    // For a server that must know every job on this shell. `added` is called at once for the
+    // current jobs, and later from add_job(). `removed` is called after a job's pending calls have
+    // failed. Calling this again replaces the callbacks.
     using OnJob = std::function<void(const JobInfo&)>;
     void watch_jobs(OnJob added, OnJob removed);
 

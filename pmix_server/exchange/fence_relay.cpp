@@ -29,6 +29,10 @@ EncodedMessage encode_step(const FenceId& id, std::vector<std::string> parts) {
     return std::make_shared<const std::string>(std::move(writer.bytes));
 }
 
+EncodedMessage encode_request(const FenceId& id) {
+    return std::make_shared<const std::string>(wire::encode(PeerMessage(RelayRequest{id})));
+}
+
 bool has_any(std::span<const Vertex> vertices, TreeShape::Subtree subtree) {
     const auto first = std::lower_bound(vertices.begin(), vertices.end(), subtree.top);
     return first != vertices.end() && subtree.contains(*first);
@@ -67,7 +71,8 @@ void FenceRelay::receive(Vertex from, JobId job, FenceStep step) {
 }
 
 void FenceRelay::arrive(Vertex from, const Key& key, std::string data) {
-    // Once all below a child have died, the round may have passed without it.
+    // Ignore a late arrival from a subtree whose ranks have all died: the round may have completed
+    // without it.
     const Route& route = route_of(key);
     if (from == host_.position().subtree.top ? !route.takes_part
                                              : std::ranges::count(route.children, from) == 0)
@@ -98,7 +103,7 @@ void FenceRelay::pass_on_if_complete(const Key& key) {
     if (position.parent && !route.turns_here)
         return host_.multicast({*position.parent}, key.first,
                                encode_step(key.second, std::move(parts)));
-    if (std::string last = host_.turn(key.first, key.second); !last.empty())
+    if (std::string last = host_.on_complete(key.first, key.second); !last.empty())
         parts.push_back(std::move(last));
     release(key, std::move(parts));
 }
@@ -120,6 +125,36 @@ void FenceRelay::release(const Key& key, std::vector<std::string> parts) {
                       std::string_view(*message).substr(message->size() - size));
 }
 
+// Requests merge on the way up, and one shell decides, so all shells enter a round or none does.
+// No node can still be in a round that is two before a requested one.
+void FenceRelay::request(JobId job, const FenceId& id) {
+    std::set<uint64_t>& rounds = requested_rounds_[job];
+    const bool is_new = rounds.insert(id.round).second;
+    std::erase_if(rounds,
+                  [latest = *rounds.rbegin()](uint64_t round) { return round + 1 < latest; });
+    if (!is_new || !rounds.contains(id.round))
+        return;
+    if (const auto parent = host_.position().parent; parent && !route_of({job, id}).turns_here)
+        host_.multicast({*parent}, job, encode_request(id));
+    else
+        announce_request(job, id);
+}
+
+void FenceRelay::receive(Vertex from, JobId job, const RelayRequest& message) {
+    if (from == host_.position().parent)
+        announce_request(job, message.id);
+    else
+        request(job, message.id);
+}
+
+void FenceRelay::announce_request(JobId job, const FenceId& id) {
+    const Route& route = route_of({job, id});
+    if (!route.children.empty())
+        host_.multicast(route.children, job, encode_request(id));
+    if (route.takes_part)
+        host_.on_request(job, id);
+}
+
 void FenceRelay::reroute() {
     routes_.clear();
     std::vector<Key> open;
@@ -131,6 +166,7 @@ void FenceRelay::reroute() {
 }
 
 void FenceRelay::forget(JobId job) {
+    requested_rounds_.erase(job);
     std::erase_if(routes_, [&](const auto& route) { return route.first.contains(job); });
     std::erase_if(gatherings_, [&](const auto& gathering) {
         return gathering.first.second.participants(gathering.first.first).contains(job);

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 
 namespace jobshell {
@@ -18,8 +19,8 @@ class FenceRelay {
 public:
     // Where a collective's participants are.
     struct Shells {
-        std::span<const Vertex> live; // in order; those with a participant that is waited for
-        Vertex first = 0;             // these two count the dead too, so that the turn never moves
+        std::span<const Vertex> live; // sorted; shells with a live participant
+        Vertex first = 0; // both include dead shells, so the completing shell never changes
         Vertex last = 0;
     };
 
@@ -29,9 +30,12 @@ public:
         virtual Shells shells_of(JobId job, const FenceId& id) = 0;
         virtual void multicast(const std::vector<Vertex>& neighbours, JobId job,
                                const EncodedMessage& message) = 0;
-        // On one shell only, when everyone is in. What it returns is added to the data.
-        virtual std::string turn(JobId /*job*/, const FenceId& /*id*/) { return {}; }
+        // Called on one shell only, when all participants have arrived. The result is appended to
+        // the data.
+        virtual std::string on_complete(JobId /*job*/, const FenceId& /*id*/) { return {}; }
         virtual void release(JobId job, const FenceId& id, std::string_view data) = 0;
+        // Called once on every participant's shell, however many shells have called request().
+        virtual void on_request(JobId job, const FenceId& id) = 0;
 
     protected:
         ~Host() = default;
@@ -39,10 +43,14 @@ public:
 
     explicit FenceRelay(Host& host) : host_(host) {}
 
-    // This node's participants are all in.
+    // Call this when all of this node's participants have arrived.
     void enter(JobId job, FenceStep step);
     void receive(Vertex from, JobId job, FenceStep step);
-    // Some shells are no longer waited for.
+    // Makes the shells relay a round of the whole-job fence, which usually passes without them. The
+    // caller's node must have been released from the round before.
+    void request(JobId job, const FenceId& id);
+    void receive(Vertex from, JobId job, const RelayRequest& message);
+    // Recomputes the routes, after some shells have lost their last participant.
     void reroute();
     void forget(JobId job);
 
@@ -59,6 +67,7 @@ private:
     };
 
     const Route& route_of(const Key& key);
+    void announce_request(JobId job, const FenceId& id);
     void arrive(Vertex from, const Key& key, std::string data);
     void pass_on_if_complete(const Key& key);
     void release(const Key& key, std::vector<std::string> parts);
@@ -66,6 +75,7 @@ private:
     Host& host_;
     std::map<ProcSet, Route> routes_;
     std::map<Key, Gathering> gatherings_;
+    std::map<JobId, std::set<uint64_t>> requested_rounds_; // the latest two at most
 };
 
 } // namespace jobshell

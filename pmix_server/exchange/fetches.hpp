@@ -7,7 +7,7 @@ namespace jobshell {
 
 class Exchange;
 
-// A task's wish for a value of any job's rank.
+// A task's request for a value of any job's rank.
 struct FetchCall {
     JobId job = 0;              // the caller's
     std::optional<Rank> rank{}; // without it, the wait is not reported as a stall
@@ -25,7 +25,7 @@ public:
 
     void fetch(FetchCall call);
 
-    // For the Exchange.
+    // Called by the Exchange.
     void finish(uint64_t ticket, CallStatus status, std::string data = {});
     void list_waits(JobId job, std::vector<Wait>& waits) const;
     void caller_left(Proc caller);

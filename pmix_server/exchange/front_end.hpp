@@ -18,7 +18,7 @@ struct Wait {
     Rank rank = 0;
     std::string what; // "a fence", "a Get of ..."
     std::optional<FenceId> fence;
-    bool timed = false; // the task gives up by itself
+    bool timed = false; // the wait has its own timeout
 };
 
 // One protocol by which tasks reach the Exchange. It is called on the shell's loop only.
@@ -28,7 +28,7 @@ public:
 
     virtual void prepare_task(Rank rank, TaskContact& contact) = 0;
 
-    // Handles what an ended task sent last, before the Exchange judges it.
+    // Handles an ended task's last messages, before the Exchange judges its exit.
     virtual void drain_task(Rank rank) = 0;
     virtual void task_ended(Rank /*rank*/) {}
     virtual void tasks_are_ending() {}
@@ -36,12 +36,16 @@ public:
 
     // For a front end that gathers ranks itself, and so knows more than the Collectives do.
     virtual bool has_entered(Rank rank, const FenceId& fence) const = 0;
-    // Likewise. The waits in the Exchange's own services are listed there.
+    // The waits that only this front end knows of. The Exchange lists those in its own services.
     virtual std::vector<Wait> waits() { return {}; }
-    // Fails those of them for which Namespace::is_abandoned() now holds.
+    // Fails the front end's waits for which Namespace::is_abandoned() now holds.
     virtual void fail_abandoned_waits() {}
 
-    // Ends in the Namespace's answer(), answer_for_ended() or hold().
+    // The front end must pass this round of the whole-job fence through the Collectives, now or
+    // once all local ranks have arrived.
+    virtual void on_relay_request(uint64_t /*round*/) {}
+
+    // Must lead to the Namespace's answer(), answer_for_ended() or hold().
     virtual void serve_fetch(const Fetch& /*request*/) {}
 
     // These local ranks are among the targets of an event.

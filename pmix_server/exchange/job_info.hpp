@@ -15,18 +15,15 @@ struct JobInfo {
         uint32_t size = 0;
         std::string command;
         std::string directory;
-        static auto fields(auto& self) {
-            return std::tie(self.first_rank, self.size, self.command, self.directory);
-        }
+        std::optional<uint32_t> number; // MPI_APPNUM, if it is not the app's index
     };
     struct Place {
         std::string cpuset; // empty if the rank is not bound
         std::string locality;
-        static auto fields(auto& self) { return std::tie(self.cpuset, self.locality); }
     };
 
     std::string job_id;
-    std::string name_space; // a secret: it is all that keeps other users out of OpenPMIx's server
+    std::string name_space; // secret: nothing else keeps other users out of OpenPMIx's server
     std::vector<App> apps;
     std::vector<std::string> hosts;
     Layout layout;
@@ -35,6 +32,7 @@ struct JobInfo {
     std::string tmp_dir;
     bool oversubscribed = false;
     std::vector<Place> places; // by local rank
+    std::string memory_dir;    // like tmp_dir, where the loop can write without waiting
 
     JobId id = 1;
     std::vector<Vertex> vertices; // of the shell on each node
@@ -47,17 +45,11 @@ struct JobInfo {
     uint32_t size() const { return layout.size(); }
     bool is_local(Rank rank) const { return layout.node_of(rank) == node; }
     uint32_t app_of(Rank rank) const { return app_index(apps, rank); }
+    uint32_t appnum(Rank rank) const { return apps[app_of(rank)].number.value_or(app_of(rank)); }
 
     std::string namespace_dir() const { return tmp_dir + "/pmix"; }
     std::string process_dir(Rank rank) const {
         return namespace_dir() + "/" + std::to_string(rank);
-    }
-
-    static auto fields(auto& self) {
-        return std::tie(self.job_id, self.name_space, self.apps, self.hosts, self.layout, self.node,
-                        self.tmp_dir, self.oversubscribed, self.places, self.id, self.vertices,
-                        self.universe_size, self.fault_tolerant, self.parent_name_space,
-                        self.parent_rank, self.preput);
     }
 };
 

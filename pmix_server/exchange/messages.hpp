@@ -1,6 +1,7 @@
 #pragma once
 
-// What an Exchange says to those of other nodes, and what it reports about its tasks.
+// The messages between the Exchanges of different nodes, and the events that they report about
+// tasks.
 
 #include "pmix_server/exchange/names.hpp"
 #include "pmix_server/exchange/tree_shape.hpp"
@@ -10,6 +11,13 @@
 #include <variant>
 
 namespace jobshell {
+
+// Where other nodes reach this one.
+struct NodeAddress {
+    std::string numeric;
+    uint16_t lowest_port = 0; // both 0 for any port
+    uint16_t highest_port = 0;
+};
 
 enum class Operation : uint8_t { fence, connect, disconnect, group_construct, group_destruct };
 
@@ -26,7 +34,6 @@ struct FenceId {
             return std::tie(operation, tag, others) <
                    std::tie(other.operation, other.tag, other.others);
         }
-        static auto fields(auto& self) { return std::tie(self.operation, self.tag, self.others); }
     };
 
     FrontEndKind front_end{};
@@ -48,34 +55,31 @@ struct FenceId {
         return std::tie(round, front_end, group, detail) <
                std::tie(other.round, other.front_end, other.group, other.detail);
     }
-    static auto fields(auto& self) {
-        return std::tie(self.front_end, self.group, self.round, self.detail);
-    }
 };
 
-// On the way up, a subtree's participants are all in; on the way down, everyone is. `data` is the
-// contributions end to end. It travels under the lowest of the participants' jobs.
+// Going up the tree, says that a subtree's participants have all arrived. Going down, says that
+// everyone has. `data` is the contributions, concatenated. It is sent under the lowest of the
+// participants' job ids.
 struct FenceStep {
     FenceId id;
     std::string data;
-    static auto fields(auto& self) { return std::tie(self.id, self.data); }
 };
 
-// Asks a rank's node for what that rank has committed. It travels under that rank's job.
+// Some node cannot pass this round directly, so every node must enter it in the relay.
+struct RelayRequest {
+    FenceId id;
+};
+
+// Asks a rank's node for what that rank has committed. It is sent under that rank's job id.
 struct Fetch {
     FrontEndKind front_end{};
     Vertex asker = 0;    // set by the Exchange
     uint64_t ticket = 0; // likewise
     Rank owner = 0;
     std::string key;    // the answer waits for this key, or for any commit if it is empty
-    uint64_t known = 0; // how far the asker has the owner's values, in the front end's own terms
-    bool timed = false; // the asker gives up by itself; set by the Exchange
+    uint64_t known = 0; // how much of the owner's data the asker has, in front-end units
+    bool timed = false; // the asker has its own timeout; set by the Exchange
     bool waits = true;  // if not, the answer is whatever the owner has committed so far
-
-    static auto fields(auto& self) {
-        return std::tie(self.front_end, self.asker, self.ticket, self.owner, self.key, self.known,
-                        self.timed, self.waits);
-    }
 };
 
 struct Fetched {
@@ -83,49 +87,38 @@ struct Fetched {
     uint64_t ticket = 0;
     CallStatus status{};
     std::string data;
-
-    static auto fields(auto& self) {
-        return std::tie(self.asker, self.ticket, self.status, self.data);
-    }
 };
 
 struct FetchCancelled {
     Vertex asker = 0;
     uint64_t ticket = 0;
     Rank owner = 0;
-    static auto fields(auto& self) { return std::tie(self.asker, self.ticket, self.owner); }
 };
 
-// To the root. It travels under the caller's job, as the reply does.
+// Goes to the root. It is sent under the caller's job id, as is the reply.
 struct NameRequest {
     Vertex asker = 0;
     uint64_t ticket = 0;
     Rank rank = 0;
     FrontEndKind front_end{};
     names::Request body;
-
-    static auto fields(auto& self) {
-        return std::tie(self.asker, self.ticket, self.rank, self.front_end, self.body);
-    }
 };
 
 struct NameReply {
     Vertex asker = 0;
     uint64_t ticket = 0;
     names::Answer answer;
-    static auto fields(auto& self) { return std::tie(self.asker, self.ticket, self.answer); }
 };
 
-// An event that a task raises for others. It travels under that task's job.
+// An event that a task raises for others. It is sent under that task's job id.
 struct Notification {
     FrontEndKind front_end{};
     ProcSet targets;
     std::string event; // in the front end's own form
-    static auto fields(auto& self) { return std::tie(self.front_end, self.targets, self.event); }
 };
 
-using PeerMessage =
-    std::variant<FenceStep, Fetch, Fetched, FetchCancelled, NameRequest, NameReply, Notification>;
+using PeerMessage = std::variant<FenceStep, Fetch, Fetched, FetchCancelled, NameRequest, NameReply,
+                                 Notification, RelayRequest>;
 
 namespace task_event {
 
@@ -133,34 +126,30 @@ namespace task_event {
 struct Arrived {
     Rank rank = 0;
     FrontEndKind front_end{};
-    static auto fields(auto& self) { return std::tie(self.rank, self.front_end); }
 };
 
 struct Aborted {
     Rank rank = 0;
     int code = 0;
     std::string message;
-    static auto fields(auto& self) { return std::tie(self.rank, self.code, self.message); }
+    bool is_clean_exit = false; // shmem_global_exit(0), which has no call of its own
 };
 
-// Broke the protocol. `deed` completes the sentence "rank 3 on host ...".
-struct Misbehaved {
+// A rank broke the protocol. `message` completes the sentence "rank 3 on host ...".
+struct ProtocolError {
     Rank rank = 0;
-    std::string deed;
-    static auto fields(auto& self) { return std::tie(self.rank, self.deed); }
+    std::string message;
 };
 
-// Asked for something that jobshell does not serve, and was given an error.
+// A rank asked for something that jobshell does not serve, and was given an error.
 struct Refused {
     Rank rank = 0;
     std::string call;
-    static auto fields(auto& self) { return std::tie(self.rank, self.call); }
 };
 
-// Has ended, and others are waiting for it.
-struct Deserted {
+// A rank has exited while others are waiting for it.
+struct ExitedWhileAwaited {
     Rank rank = 0;
-    static auto fields(auto& self) { return std::tie(self.rank); }
 };
 
 struct Stalled {
@@ -170,35 +159,29 @@ struct Stalled {
     Rank rank = 0;
     std::string wait; // "a fence", "a Get of ..."
     std::optional<FenceId> fence;
-    static auto fields(auto& self) {
-        return std::tie(self.stage, self.rank, self.wait, self.fence);
-    }
 };
 
-// Did something that the user should hear of, and that ends nothing. `deed` is as in Misbehaved.
+// A rank did something that the user should be warned of. `message` is as in ProtocolError.
 struct Warning {
     Rank rank = 0;
-    std::string deed;
-    static auto fields(auto& self) { return std::tie(self.rank, self.deed); }
+    std::string message;
 };
 
 // Ranks of these jobs have connected. It is reported once, before any of them goes on.
 struct Connected {
     std::vector<JobId> jobs;
-    static auto fields(auto& self) { return std::tie(self.jobs); }
 };
 
 // Undoes one Connected with the same jobs.
 struct Disconnected {
     std::vector<JobId> jobs;
-    static auto fields(auto& self) { return std::tie(self.jobs); }
 };
 
 } // namespace task_event
 
 using TaskEvent =
-    std::variant<task_event::Arrived, task_event::Aborted, task_event::Misbehaved,
-                 task_event::Refused, task_event::Deserted, task_event::Stalled,
+    std::variant<task_event::Arrived, task_event::Aborted, task_event::ProtocolError,
+                 task_event::Refused, task_event::ExitedWhileAwaited, task_event::Stalled,
                  task_event::Warning, task_event::Connected, task_event::Disconnected>;
 
 } // namespace jobshell

@@ -9,7 +9,7 @@ namespace jobshell {
 using names::Persistence;
 using names::Range;
 
-bool NameServer::Value::reaches(const Caller& caller) const {
+bool NameServer::Value::reaches(const Requester& caller) const {
     return range == Range::process ? caller.proc == publisher.proc
            : range == Range::node  ? caller.shell == publisher.shell
            : range == Range::job   ? caller.proc.job == publisher.proc.job
@@ -17,11 +17,11 @@ bool NameServer::Value::reaches(const Caller& caller) const {
 }
 
 void NameServer::serve(JobId job, NameRequest request) {
-    const Caller caller{{job, request.rank}, request.asker, request.ticket, request.front_end};
+    const Requester caller{{job, request.rank}, request.asker, request.ticket, request.front_end};
     std::visit([&](auto& body) { serve(caller, std::move(body)); }, request.body);
 }
 
-CallStatus NameServer::check(const Caller& caller, const names::Publish& request) {
+CallStatus NameServer::check(const Requester& caller, const names::Publish& request) {
     size_t total_size = total_size_;
     for (const auto& [key, bytes] : request.values) {
         total_size += key.size() + bytes.size();
@@ -46,7 +46,7 @@ CallStatus NameServer::check(const Caller& caller, const names::Publish& request
                : CallStatus::done;
 }
 
-void NameServer::serve(const Caller& caller, names::Publish request) {
+void NameServer::serve(const Requester& caller, names::Publish request) {
     if (const CallStatus status = check(caller, request); status != CallStatus::done)
         return reply(caller, {status, {}});
     const std::string& name_space = exchange_.find(caller.proc.job)->job().name_space;
@@ -68,12 +68,13 @@ void NameServer::serve(const Caller& caller, names::Publish request) {
     }
 }
 
-void NameServer::serve(const Caller& caller, names::Lookup request) {
+void NameServer::serve(const Requester& caller, names::Lookup request) {
     if (is_ready(caller, request))
         return answer(caller, request);
     if (waiting_.size() >= names::max_count)
         return reply(caller, {CallStatus::over_limit, {}});
-    // The deadline runs here, so that no first-read value is spent on a caller that has given up.
+    // The timeout runs on the root, so that no first-read value is consumed for a caller that has
+    // given up.
     const auto entry = waiting_.insert(waiting_.end(), {caller, std::move(request), nullptr});
     entry->deadline = deadline(exchange_.loop(), entry->lookup.timeout, [this, entry, caller] {
         waiting_.erase(entry);
@@ -81,7 +82,7 @@ void NameServer::serve(const Caller& caller, names::Lookup request) {
     });
 }
 
-void NameServer::serve(const Caller& caller, const names::Unpublish& request) {
+void NameServer::serve(const Requester& caller, const names::Unpublish& request) {
     if (request.keys.empty())
         erase_if(values_.begin(), values_.end(),
                  [&](const Value& value) { return value.publisher.proc == caller.proc; });
@@ -94,7 +95,7 @@ void NameServer::serve(const Caller& caller, const names::Unpublish& request) {
     reply(caller, {found_all ? CallStatus::done : CallStatus::not_found, {}});
 }
 
-void NameServer::serve(const Caller& caller, names::Leave /*request*/) {
+void NameServer::serve(const Requester& caller, names::Leave /*request*/) {
     waiting_.remove_if([&](const WaitingLookup& wait) { return wait.caller.proc == caller.proc; });
     erase_if(values_.begin(), values_.end(), [&](const Value& value) {
         return value.publisher.proc == caller.proc && value.persistence == Persistence::process;
@@ -108,12 +109,12 @@ void NameServer::remove_job(JobId job) {
                (value.persistence != Persistence::tree || value.range == Range::process ||
                 value.range == Range::job);
     });
-    std::erase_if(introduced_,
+    std::erase_if(registered_pairs_,
                   [&](const auto& pair) { return pair.first == job || pair.second == job; });
 }
 
 // The oldest value of the narrowest range.
-NameServer::Values::iterator NameServer::find(const Caller& caller, const std::string& key) {
+NameServer::Values::iterator NameServer::find(const Requester& caller, const std::string& key) {
     auto best = values_.end();
     for (auto [value, end] = values_.equal_range(key); value != end; ++value)
         if (value->second.reaches(caller) &&
@@ -122,13 +123,13 @@ NameServer::Values::iterator NameServer::find(const Caller& caller, const std::s
     return best;
 }
 
-bool NameServer::is_ready(const Caller& caller, const names::Lookup& lookup) {
+bool NameServer::is_ready(const Requester& caller, const names::Lookup& lookup) {
     const size_t published = std::ranges::count_if(
         lookup.keys, [&](const std::string& key) { return find(caller, key) != values_.end(); });
     return published >= std::min<size_t>(lookup.wait_for, lookup.keys.size());
 }
 
-void NameServer::answer(const Caller& caller, const names::Lookup& lookup) {
+void NameServer::answer(const Requester& caller, const names::Lookup& lookup) {
     names::Answer answer{CallStatus::not_found, {}};
     std::set<JobId> publishers;
     for (const std::string& key : lookup.keys) {
@@ -145,11 +146,12 @@ void NameServer::answer(const Caller& caller, const names::Lookup& lookup) {
         if (value.persistence == Persistence::first_read)
             erase(found);
     }
-    reply_once_introduced(caller, std::move(answer), std::move(publishers));
+    reply_once_registered(caller, std::move(answer), std::move(publishers));
 }
 
-// A caller that learns another job's name may use it at once, on any node.
-void NameServer::reply_once_introduced(const Caller& caller, names::Answer answer,
+// The caller may use another job's name at once, on any node, so first register both jobs on all
+// shells.
+void NameServer::reply_once_registered(const Requester& caller, names::Answer answer,
                                        std::set<JobId> jobs) {
     const JobId own = caller.proc.job;
     const Namespace* nspace = exchange_.find(own);
@@ -157,22 +159,23 @@ void NameServer::reply_once_introduced(const Caller& caller, names::Answer answe
         return;
     std::erase_if(jobs, [&](JobId job) {
         const Namespace* other = exchange_.find(job);
-        return job == own || other == nullptr || introduced_.contains(std::minmax(own, job)) ||
+        return job == own || other == nullptr ||
+               registered_pairs_.contains(std::minmax(own, job)) ||
                other->job().parent_name_space == nspace->job().name_space ||
                nspace->job().parent_name_space == other->job().name_space;
     });
     if (jobs.empty())
         return reply(caller, std::move(answer));
     const JobId other = jobs.extract(jobs.begin()).value();
-    exchange_.host().introduce(
+    exchange_.host().register_on_all_shells(
         own, other, [this, caller, other, kept = std::move(answer), rest = std::move(jobs)] {
             if (exchange_.find(caller.proc.job) != nullptr && exchange_.find(other) != nullptr)
-                introduced_.insert(std::minmax(caller.proc.job, other));
-            reply_once_introduced(caller, kept, rest);
+                registered_pairs_.insert(std::minmax(caller.proc.job, other));
+            reply_once_registered(caller, kept, rest);
         });
 }
 
-void NameServer::reply(const Caller& caller, names::Answer answer) {
+void NameServer::reply(const Requester& caller, names::Answer answer) {
     exchange_.receive(exchange_.self(), caller.proc.job,
                       NameReply{caller.shell, caller.ticket, std::move(answer)});
 }

@@ -28,27 +28,22 @@ enum class Persistence : uint8_t { first_read, process, job, tree };
 struct Publish {
     std::map<std::string, std::string> values;
     Range range = Range::everywhere;
-    Persistence persistence = Persistence::tree;
-    static auto fields(auto& self) { return std::tie(self.values, self.range, self.persistence); }
+    Persistence persistence = Persistence::job;
 };
 
-// Done if it finds any of the keys.
+// Succeeds if it finds any of the keys.
 struct Lookup {
     std::vector<std::string> keys;
-    uint32_t wait_for = 0; // so many of the keys
+    uint32_t wait_for = 0; // how many of the keys to wait for
     std::optional<Duration> timeout;
-    static auto fields(auto& self) { return std::tie(self.keys, self.wait_for, self.timeout); }
 };
 
 struct Unpublish {
     std::vector<std::string> keys; // of the caller's job; none means all that the caller published
-    static auto fields(auto& self) { return std::tie(self.keys); }
 };
 
 // The caller has finalized or ended. The Namespace sends this itself.
-struct Leave {
-    static auto fields(auto& /*self*/) { return std::tie(); }
-};
+struct Leave {};
 
 using Request = std::variant<Publish, Lookup, Unpublish, Leave>;
 
@@ -57,15 +52,11 @@ struct Found {
     std::string value;
     std::string name_space; // of the publisher
     Rank rank = 0;
-    static auto fields(auto& self) {
-        return std::tie(self.key, self.value, self.name_space, self.rank);
-    }
 };
 
 struct Answer {
     CallStatus status{};
     std::vector<Found> found;
-    static auto fields(auto& self) { return std::tie(self.status, self.found); }
 };
 
 } // namespace names

@@ -7,13 +7,6 @@
 namespace jobshell {
 namespace {
 
-RankSet united(const RankSet& first, const RankSet& second) {
-    std::vector<Rank> ranks = first.list();
-    for (const Rank rank : second.list())
-        ranks.push_back(rank);
-    return RankSet(std::move(ranks));
-}
-
 std::string describe(const names::Request& request) {
     const auto* lookup = std::get_if<names::Lookup>(&request);
     if (lookup == nullptr || lookup->keys.empty())
@@ -64,6 +57,30 @@ void Namespace::drain_task(Rank rank) {
         offered->drain_task(rank);
 }
 
+void Namespace::when_settled(std::optional<Rank> rank, Callback then) {
+    // The exit of a task that is reaped within settle() goes ahead of the queued callbacks.
+    if (is_settled_ && (rank || until_settled_.empty()))
+        return then();
+    until_settled_.emplace_back(rank, std::move(then));
+}
+
+void Namespace::settle(std::optional<Rank> lost) {
+    is_settled_ = true;
+    if (lost) {
+        const auto first =
+            std::ranges::find(until_settled_, lost, [](const auto& held) { return held.first; });
+        if (first != until_settled_.end())
+            until_settled_.splice(until_settled_.begin(), until_settled_, first);
+        else
+            host_.client_lost(*lost);
+    }
+    while (is_settled_ && !until_settled_.empty()) {
+        const Callback then = std::move(until_settled_.front().second);
+        until_settled_.pop_front();
+        loop_.guard(then);
+    }
+}
+
 void Namespace::task_ended(Rank rank) {
     members_.at(rank).ended = true;
     for (const auto& [kind, offered] : front_ends_)
@@ -73,7 +90,7 @@ void Namespace::task_ended(Rank rank) {
     for (const auto& [first_round, latest] : expected_) {
         FenceId fence = first_round;
         fence.round = latest;
-        report_if_deserted(rank, fence);
+        report_if_exited_early(rank, fence);
     }
 }
 
@@ -102,22 +119,22 @@ void Namespace::close() {
 }
 
 void Namespace::expect(const FenceId& fence) {
-    watch_for_deserters(fence);
+    watch_for_early_exits(fence);
     if (!fence.spans_jobs())
         return;
     const Collective collective = Collective::of(job_.id, fence);
     for (const auto& [id, ranks] : collective.procs)
         if (Namespace* other = exchange_.find(id); other != nullptr && other != this)
-            other->watch_for_deserters(collective.seen_from(id, fence.round));
+            other->watch_for_early_exits(collective.seen_from(id, fence.round));
 }
 
-void Namespace::watch_for_deserters(const FenceId& fence) {
+void Namespace::watch_for_early_exits(const FenceId& fence) {
     FenceId first_round = fence;
     first_round.round = std::min<uint64_t>(fence.round, 1);
     uint64_t& latest = expected_[first_round];
     latest = std::max(latest, fence.round);
     for (const Rank rank : local_ranks_)
-        report_if_deserted(rank, fence);
+        report_if_exited_early(rank, fence);
 }
 
 bool Namespace::has_entered(Rank rank, const FenceId& fence) const {
@@ -134,9 +151,9 @@ bool Namespace::is_missing(Rank rank, const FenceId& fence) const {
            (front_end == front_ends_.end() || !front_end->second->has_entered(rank, fence));
 }
 
-void Namespace::report_if_deserted(Rank rank, const FenceId& fence) {
+void Namespace::report_if_exited_early(Rank rank, const FenceId& fence) {
     if (has_ended(rank) && is_missing(rank, fence))
-        host_.report(task_event::Deserted{rank});
+        host_.report(task_event::ExitedWhileAwaited{rank});
 }
 
 std::vector<Wait> Namespace::waits() {
@@ -146,7 +163,7 @@ std::vector<Wait> Namespace::waits() {
             all.push_back(std::move(wait));
     exchange_.collectives().list_waits(job_.id, all);
     exchange_.fetches().list_waits(job_.id, all);
-    // Open MPI gives its lookups ten minutes, and the user should hear of them sooner.
+    // Open MPI's lookups time out after ten minutes, so report them as stalls before that.
     for (const auto& [ticket, call] : name_calls_)
         all.push_back({call.rank, call.wait, std::nullopt, false});
     for (const auto& [ticket, wait] : spawns_)
@@ -155,8 +172,8 @@ std::vector<Wait> Namespace::waits() {
     return all.empty() ? start_up_waits() : all;
 }
 
-// OpenPMIx keeps a fence to itself until the node's ranks are all in, and MPICH 5 gathers them in
-// shared memory. That a neighbour has not even connected is then the one sign of a wait.
+// OpenPMIx hides a fence until all of the node's ranks have entered, and MPICH 5 gathers them in
+// shared memory. The only sign of such a wait is then that another local rank has not connected.
 std::vector<Wait> Namespace::start_up_waits() const {
     const auto is_absent = [](const auto& entry) {
         return entry.second.presence == Presence::absent;
@@ -174,9 +191,9 @@ std::vector<Wait> Namespace::start_up_waits() const {
 
 void Namespace::abandon(const RankSet& ranks, bool node_is_lost) {
     const RankSet news = without_failed(ranks);
-    failed_ = united(failed_, ranks);
+    failed_ = failed_ | ranks;
     if (node_is_lost) {
-        lost_ = united(lost_, ranks);
+        lost_ = lost_ | ranks;
         exchange_.fetches().owners_lost(job_.id, ranks);
     }
     if (news.empty())
@@ -240,6 +257,11 @@ void Namespace::deliver(const Notification& event) {
     if (const auto front_end = front_ends_.find(event.front_end);
         front_end != front_ends_.end() && !ranks.empty())
         loop_.guard([&] { front_end->second->notify(ranks, event); });
+}
+
+void Namespace::on_relay_request(const FenceId& fence) {
+    if (const auto front_end = front_ends_.find(fence.front_end); front_end != front_ends_.end())
+        front_end->second->on_relay_request(fence.round);
 }
 
 void Namespace::spawn(Rank rank, const SpawnRequest& request, OnSpawned then) {
@@ -306,9 +328,9 @@ void Namespace::answer_for_ended(const Fetch& request) {
         return reply(request, CallStatus::unreachable);
     if (presence(request.owner) == Presence::finalized || request.timed || !request.waits)
         return reply(request, CallStatus::not_found);
-    // A deserter's askers are woken by the verdict, so that their failure cannot come first.
+    // Hold Gets from a rank that exited without Finalize, so that it is blamed and not its readers.
     hold(request);
-    host_.report(task_event::Deserted{request.owner});
+    host_.report(task_event::ExitedWhileAwaited{request.owner});
 }
 
 } // namespace jobshell

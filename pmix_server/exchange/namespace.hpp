@@ -3,6 +3,7 @@
 #include "pmix_server/exchange/spawn.hpp"
 #include "pmix_server/exchange/stall_watch.hpp"
 
+#include <list>
 #include <set>
 
 namespace jobshell {
@@ -13,15 +14,16 @@ class Exchange;
 class NamespaceHost {
 public:
     virtual void report(const TaskEvent& event) = 0;
-    // A file. If it is a directory, it stays.
+    // Removes a file when the job ends. A directory is left alone.
     virtual void remove_at_end(const std::string& path) = 0;
-    // A directory, with all that is in it.
+    // Removes a directory and its contents when the job ends.
     virtual void remove_tree_at_end(const std::string& path) = 0;
 
-    // It spares each rank the discovery, but is slow, so ask only once an MPI has shown itself.
+    // The XML saves each rank from discovering the topology. It is slow to make, so ask only once a
+    // task is known to run an MPI.
     virtual std::string topology_xml() = 0;
 
-    // The rank's client has gone without Finalize, and other ranks are about to fail of that.
+    // The rank's client has gone without Finalize, which is about to make other ranks fail.
     virtual void client_lost(Rank /*rank*/) {}
 
     // The running task and its descendants.
@@ -48,14 +50,18 @@ public:
     Namespace(Exchange& exchange, EventLoop& loop, NamespaceHost& host, JobInfo job,
               WaitLimits limits);
 
-    // For the shell.
+    // Called by the shell.
     void offer(FrontEndKind kind, std::unique_ptr<FrontEnd> front_end);
     TaskContact prepare_task(Rank rank);
     void drain_task(Rank rank);
+    // Calls back now, or once a front end's server has caught up. Use it with the rank to report a
+    // drained task's exit. Use it with no rank for anything that must follow all exits or close().
+    void when_settled(std::optional<Rank> rank, Callback then);
     void task_ended(Rank rank);
     void tasks_are_ending();
     void close();
-    // Someone is stuck in this fence, so a participant that ends without entering has deserted.
+    // Notes that a rank is stuck in this fence. A participant that exits without entering it is
+    // then reported as ExitedWhileAwaited.
     void expect(const FenceId& fence);
     bool is_missing(Rank rank, const FenceId& fence) const;
     std::vector<Wait> waits();
@@ -64,7 +70,7 @@ public:
     // collectives pass without them. What they committed stays readable unless the node is lost.
     void abandon(const RankSet& ranks, bool node_is_lost = false);
 
-    // For front ends.
+    // Called by front ends.
     Exchange& exchange() { return exchange_; }
     EventLoop& loop() { return loop_; }
     NamespaceHost& host() { return host_; }
@@ -80,6 +86,9 @@ public:
     void join(Rank rank, FrontEndKind kind);
     void finalize(Rank rank);
     void wait_began(Duration age = {}) { stalls_.wake(age); }
+    // Delays when_settled() callbacks until settle(), which reports the first rank to fail first.
+    void unsettle() { is_settled_ = false; }
+    void settle(std::optional<Rank> lost = {});
     // As far as the Exchange's collectives know.
     bool has_entered(Rank rank, const FenceId& fence) const;
 
@@ -87,7 +96,7 @@ public:
     void spawn(Rank rank, const SpawnRequest& request, OnSpawned then);
     void ask_names(Rank rank, FrontEndKind kind, names::Request request, OnNames then);
 
-    // The ends of FrontEnd::serve_fetch().
+    // The three ways to finish FrontEnd::serve_fetch().
     void answer(const Fetch& request, std::optional<std::string> data);
     // The owner has ended or failed without the value.
     void answer_for_ended(const Fetch& request);
@@ -96,7 +105,7 @@ public:
     void hold(const Fetch& request) { held_fetches_[request.owner].push_back(request); }
     void retry_fetches(Rank owner);
 
-    // For the Exchange.
+    // Called by the Exchange.
     std::string title() const; // as another job's messages name it
     Vertex shell_of(Rank rank) const { return job_.vertices.at(job_.layout.node_of(rank)); }
     std::vector<Vertex> shells_of(const RankSet& ranks) const;
@@ -106,6 +115,7 @@ public:
     void cancel(const FetchCancelled& request);
     void finish(const NameReply& reply);
     void deliver(const Notification& event);
+    void on_relay_request(const FenceId& fence);
     void note_peers(const ProcSet& procs);
     void job_removed(const JobInfo& other);
 
@@ -124,8 +134,8 @@ private:
     void reply(const Fetch& request, CallStatus status, std::string data = {});
     void cancel_calls_of(Rank rank);
     void announce_deaths(const JobInfo& job, const RankSet& ranks);
-    void watch_for_deserters(const FenceId& fence);
-    void report_if_deserted(Rank rank, const FenceId& fence);
+    void watch_for_early_exits(const FenceId& fence);
+    void report_if_exited_early(Rank rank, const FenceId& fence);
     std::vector<Wait> start_up_waits() const;
 
     Exchange& exchange_;
@@ -136,7 +146,7 @@ private:
     std::vector<Rank> local_ranks_;
     std::map<Rank, Member> members_;
     std::set<FrontEndKind> used_;
-    std::map<FenceId, uint64_t> expected_; // the latest round of each collective, by its first
+    std::map<FenceId, uint64_t> expected_; // each collective's latest expected round
     RankSet failed_;
     RankSet lost_;
     std::set<JobId> peers_;
@@ -144,6 +154,8 @@ private:
     std::map<uint64_t, NameCall> name_calls_;         // by ticket
     std::map<uint64_t, Wait> spawns_;
     uint64_t last_ticket_ = 0;
+    bool is_settled_ = true;
+    std::list<std::pair<std::optional<Rank>, Callback>> until_settled_;
     StallWatch stalls_;
     std::map<FrontEndKind, std::unique_ptr<FrontEnd>> front_ends_;
 };

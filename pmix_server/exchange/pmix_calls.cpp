@@ -150,11 +150,13 @@ std::optional<names::Publish> publish_request(const Directives& directives) {
     default:
         return std::nullopt;
     }
-    const int64_t persistence = directives.number(PMIX_PERSISTENCE).value_or(PMIX_PERSIST_SESSION);
+    // Open MPI asks for session persistence, but a pool's jobs must not find each other's old
+    // ports.
+    const int64_t persistence = directives.number(PMIX_PERSISTENCE).value_or(PMIX_PERSIST_APP);
     request.persistence = persistence == PMIX_PERSIST_FIRST_READ ? names::Persistence::first_read
                           : persistence == PMIX_PERSIST_PROC     ? names::Persistence::process
-                          : persistence == PMIX_PERSIST_APP      ? names::Persistence::job
-                                                                 : names::Persistence::tree;
+                          : persistence == PMIX_PERSIST_INDEF    ? names::Persistence::tree
+                                                                 : names::Persistence::job;
     return request;
 }
 

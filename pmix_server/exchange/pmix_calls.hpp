@@ -17,7 +17,7 @@ std::optional<ProcSet> procs_named(std::span<const pmix_proc_t> procs,
 // Nothing if an app has no program.
 std::optional<SpawnRequest> spawn_request(const Directives& of_job,
                                           std::span<const pmix_app_t> apps);
-// The key of a directive that asks for something that no spawn here does.
+// The key of the first directive that jobshell's spawn does not support, if there is one.
 std::optional<std::string> unserved_spawn_directive(const Directives& of_job,
                                                     std::span<const pmix_app_t> apps);
 

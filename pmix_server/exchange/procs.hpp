@@ -1,6 +1,6 @@
 #pragma once
 
-// Processes of any job on the tree, and how a call about them ends.
+// Names for the processes of any job on the tree, and the status of a call about them.
 
 #include "support/rank_set.hpp"
 
@@ -36,7 +36,7 @@ enum class FrontEndKind : uint8_t { native, openpmix, pmi };
 enum class CallStatus : uint8_t {
     done,
     timed_out,
-    unreachable, // it needs a rank that has failed, a job that is gone, or another front end
+    unreachable, // needs a failed rank, a removed job or another front end
     not_found,
     exists,
     over_limit,

@@ -127,7 +127,8 @@ constexpr ReservedKey table[] = {
     {PMIX_UNIV_SIZE, Realm::job, universe_size},
     {PMIX_NUM_SLOTS, Realm::job, universe_size},
     {PMIX_MAX_PROCS, Realm::job, job_size},
-    {PMIX_NPROC_OFFSET, Realm::job, [](Job, uint32_t) -> Answer { return RankValue{0}; }},
+    // The standard makes this a rank, but clients expect the uint32 that mpirun gives.
+    {PMIX_NPROC_OFFSET, Realm::job, [](Job, uint32_t) -> Answer { return uint32_t{0}; }},
     {PMIX_JOB_NUM_APPS, Realm::job,
      [](Job job, uint32_t) -> Answer { return static_cast<uint32_t>(job.apps.size()); }},
     {PMIX_NUM_NODES, Realm::job,
@@ -179,7 +180,7 @@ constexpr ReservedKey table[] = {
 
     {PMIX_RANK, Realm::rank, own_rank},
     {PMIX_GLOBAL_RANK, Realm::rank, own_rank},
-    {PMIX_APPNUM, Realm::rank, [](Job job, Rank rank) -> Answer { return job.app_of(rank); }},
+    {PMIX_APPNUM, Realm::rank, [](Job job, Rank rank) -> Answer { return job.appnum(rank); }},
     {PMIX_APP_RANK, Realm::rank,
      [](Job job, Rank rank) -> Answer {
          return RankValue{rank - job.apps[job.app_of(rank)].first_rank};

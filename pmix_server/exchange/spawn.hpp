@@ -19,11 +19,6 @@ struct SpawnRequest {
         std::string path; // where to look for the program first
         std::string hosts;
         std::string host_file;
-
-        static auto fields(auto& self) {
-            return std::tie(self.argv, self.tasks, self.variables, self.directory, self.path,
-                            self.hosts, self.host_file);
-        }
     };
 
     std::vector<App> apps;
@@ -31,18 +26,12 @@ struct SpawnRequest {
     std::string rank_by;
     std::string bind_to;
     std::map<std::string, std::string> preput;
-
-    static auto fields(auto& self) {
-        return std::tie(self.apps, self.map_by, self.rank_by, self.bind_to, self.preput);
-    }
 };
 
 struct SpawnResult {
     JobId job = 0;
     std::string name_space;
     std::string error; // empty if the job has started
-
-    static auto fields(auto& self) { return std::tie(self.job, self.name_space, self.error); }
 };
 
 using OnSpawned = std::function<void(const SpawnResult&)>;

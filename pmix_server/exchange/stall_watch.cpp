@@ -9,7 +9,7 @@ using Stage = task_event::Stalled::Stage;
 constexpr Duration period = 100ms;
 constexpr Duration noticed_after = 100ms;
 
-// Ranks that use PMIx need not be waiting for one that never does, so give them time to finish.
+// PMIx ranks may not be waiting for a rank that never uses PMIx, so give them time to finish.
 constexpr Duration start_up_noticed_after = 2s;
 
 } // namespace

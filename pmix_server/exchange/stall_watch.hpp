@@ -12,14 +12,14 @@ struct WaitLimits {
     std::optional<Duration> timeout;
 };
 
-// Reports waits as they grow old. It runs only while someone waits, so a job that is computing
-// never wakes the shell.
+// Reports waits that last too long. Its timer runs only while a rank waits, so a job that is
+// computing never wakes the shell.
 class StallWatch {
 public:
     StallWatch(EventLoop& loop, WaitLimits limits, std::function<std::vector<Wait>()> list_waits,
                std::function<void(const task_event::Stalled&)> report);
 
-    // A wait has begun, and is this old.
+    // Call this when a wait has begun, `age` ago.
     void wake(Duration age = {});
 
 private:

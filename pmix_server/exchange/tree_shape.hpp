@@ -30,7 +30,8 @@ public:
     TreeShape(uint32_t nodes, std::optional<NodeId> root_node, uint32_t fanout);
 
     uint32_t size() const { return first_leaf() + leaves_; }
-    // For a node that gets its shell later. It hangs from the root, so only the root's shape grows.
+    // Adds a node whose shell starts later. It is a child of the root, so only the root's shape
+    // grows.
     Vertex add_leaf() { return first_leaf() + leaves_++; }
     Vertex vertex_of(NodeId node) const;
     std::optional<NodeId> node_of(Vertex vertex) const;

@@ -40,8 +40,8 @@ REFUSED(IOF_push) REFUSED(Process_monitor) REFUSED(Process_monitor_nb) REFUSED(R
 REFUSED(Resource_block_nb) REFUSED(Session_control) REFUSED(Validate_credential)
 REFUSED(Validate_credential_nb)
 
-// Helpers that need no server, but do need an initialised libpmix. The first of them starts the
-// program's own, unconnected.
+// Helpers that need no server, but do need an initialised libpmix. The first such call initialises
+// the program's own libpmix, with no server.
 FORWARDED(Compute_distances) FORWARDED(Compute_distances_nb) FORWARDED(Data_compress)
 FORWARDED(Data_decompress) FORWARDED(Data_print) FORWARDED(Get_attribute_name)
 FORWARDED(Get_attribute_string) FORWARDED(Get_relative_locality) FORWARDED(Parse_cpuset_string)

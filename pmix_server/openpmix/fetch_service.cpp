@@ -54,7 +54,8 @@ void FetchService::take_data(up::Data answer) {
     if (!question)
         return;
     const Fetch& request = question.mapped().request;
-    if (!answer.has_key && !question.mapped().is_repeat) // the awaited commit may have brought it
+    // The commit that we waited for may have added the key.
+    if (!answer.has_key && !question.mapped().is_repeat)
         return ask_server(request, true);
     if (!answer.has_key && waits_for_later_commit(request)) {
         nspace_.hold(request);

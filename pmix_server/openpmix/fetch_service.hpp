@@ -4,8 +4,9 @@
 
 namespace jobshell::openpmix {
 
-// Answers other nodes' fetches of what a job's local ranks have committed. The library waits for a
-// rank's first commit, for ever if need be, and does not tell of later ones, so those are polled.
+// Answers other nodes' fetches of what a job's local ranks have committed. OpenPMIx waits for a
+// rank's first commit, for ever if need be, but does not signal later commits, so this polls for
+// them.
 class FetchService {
 public:
     FetchService(Namespace& nspace, ServerHost& host);

@@ -34,8 +34,8 @@ Environment client_variables(const JobInfo& job, const LoopbackPort& port) {
     return variables;
 }
 
-// The library serves whatever stays within the node, and calls up only for the rest. Until a client
-// calls, this is no more than an open port.
+// OpenPMIx serves all requests that stay within the node, and makes upcalls only for the rest.
+// Until a client connects, this front end is only an open port.
 class OpenPmixFrontEnd final : public FrontEnd, private ServerHost::Clients {
 public:
     OpenPmixFrontEnd(Namespace& nspace, std::shared_ptr<ServerHost> host, LoopbackPort port)
@@ -43,7 +43,8 @@ public:
           variables_(client_variables(nspace.job(), port_)),
           first_call_(nspace.loop(), port_.socket.get(), Watch::For::reading,
                       [this] { start_serving(); }),
-          fetches_(nspace, *host_) {
+          fetches_(nspace, *host_),
+          flush_over_(std::make_shared<Timer>(nspace.loop(), [this] { nspace_.settle(); })) {
         first_call_.start();
     }
     ~OpenPmixFrontEnd() override { host_->forget(job_); }
@@ -59,11 +60,10 @@ public:
         if (first_call_.active())
             return;
         host_->drain();
-        // It may have failed because another client, or the server, was lost first.
-        if (nspace_.presence(rank) == Presence::joined && !knows_first_loss_) {
-            host_->flush();
-            knows_first_loss_ = true;
-        }
+        // The task may have failed because another client, or the server, was lost first.
+        if (nspace_.presence(rank) == Presence::joined && !knows_first_loss_ &&
+            !std::exchange(has_flushed_, true))
+            await_flush();
     }
 
     void task_ended(Rank rank) override { fetches_.task_ended(rank); }
@@ -71,15 +71,15 @@ public:
 
     void close() override {
         first_call_.stop();
-        host_->close(job_);
+        if (host_->close(job_))
+            await_flush();
         segments_.remove();
     }
 
     bool has_entered(Rank rank, const FenceId& fence) const override {
         if (nspace_.has_entered(rank, fence))
             return !nspace_.has_ended(rank) || !host_->lacks_a_rank(Collective::of(job_, fence));
-        // Any of the node's ranks may be the late one, but those that have not connected surely
-        // are.
+        // Any of the node's ranks may be late, but ranks that have not connected surely are.
         const auto is_absent = [&](Rank local) {
             return fence.group.contains(local) && nspace_.presence(local) == Presence::absent;
         };
@@ -91,54 +91,64 @@ public:
     // The library keeps an event for clients that connect later.
     void ranks_died(const JobInfo& job, const RankSet& ranks) override {
         for (const Rank rank : ranks.list()) {
-            down::Notify& death = untold_deaths_.emplace_back();
+            down::Notify& death = unsent_deaths_.emplace_back();
             death.name_space = nspace_.job().name_space;
             death.dead = {job.name_space, rank};
         }
         if (!first_call_.active())
-            tell_deaths();
+            send_deaths();
     }
 
 private:
     void start_serving() {
         first_call_.stop();
         host_->serve(nspace_, *this, port_.socket.get());
-        tell_deaths();
+        send_deaths();
     }
 
-    void tell_deaths() {
-        for (const down::Notify& death : std::exchange(untold_deaths_, {}))
+    void await_flush() {
+        nspace_.unsettle();
+        flush_over_->start(longest_flush);
+        host_->flush(flush_over_);
+    }
+
+    void send_deaths() {
+        for (const down::Notify& death : std::exchange(unsent_deaths_, {}))
             host_->send(death);
     }
 
-    // The death of its clients is what makes it crash, so they are reported first.
+    // The server crashes when its clients die, so report the clients first.
     void server_ended(const ServerProcess::End& end) override {
         port_.socket.close();
-        if (end.is_crash)
+        knows_first_loss_ = true;
+        if (end.is_crash) {
+            nspace_.settle();
             for (const Rank rank : nspace_.local_ranks())
                 nspace_.host().client_lost(rank);
+        }
         throw Error(end.message);
     }
 
-    void hear(up::OfClient message) override {
-        std::visit([&](auto& news) { this->hear(message.client.rank, news); }, message.news);
+    void on_message(up::OfClient message) override {
+        std::visit([&](auto& payload) { this->on_message(message.client.rank, payload); },
+                   message.payload);
     }
 
-    void hear(Rank rank, up::Presence presence) {
+    void on_message(Rank rank, up::Presence presence) {
         if (presence == up::Presence::connected) {
             nspace_.join(rank, FrontEndKind::openpmix);
             nspace_.retry_fetches(rank);
         } else if (presence == up::Presence::finalized) {
             nspace_.finalize(rank);
         } else if (!std::exchange(knows_first_loss_, true)) {
-            nspace_.host().client_lost(rank);
+            nspace_.settle(rank);
         }
     }
 
-    void hear(Rank /*rank*/, const TaskEvent& event) { nspace_.host().report(event); }
-    void hear(Rank /*rank*/, up::Data& answer) { fetches_.take_data(std::move(answer)); }
+    void on_message(Rank /*rank*/, const TaskEvent& event) { nspace_.host().report(event); }
+    void on_message(Rank /*rank*/, up::Data& answer) { fetches_.take_data(std::move(answer)); }
 
-    void hear(Rank rank, const up::Spawn& call) {
+    void on_message(Rank rank, const up::Spawn& call) {
         nspace_.spawn(rank, call.request,
                       [reply = host_->reply_to(call.ticket)](const SpawnResult& result) {
                           reply(result.error.empty() ? PMIX_SUCCESS : PMIX_ERR_JOB_FAILED_TO_LAUNCH,
@@ -146,7 +156,7 @@ private:
                       });
     }
 
-    void hear(Rank rank, up::Names& call) {
+    void on_message(Rank rank, up::Names& call) {
         nspace_.ask_names(rank, FrontEndKind::openpmix, std::move(call.request),
                           [reply = host_->reply_to(call.ticket)](const names::Answer& answer) {
                               reply(pmix_status_of(answer.status), wire::encode(answer.found));
@@ -161,7 +171,9 @@ private:
     Watch first_call_;
     FetchService fetches_;
     OrphanSegments segments_{nspace_};
-    std::vector<down::Notify> untold_deaths_;
+    std::vector<down::Notify> unsent_deaths_;
+    std::shared_ptr<Timer> flush_over_;
+    bool has_flushed_ = false;
     bool knows_first_loss_ = false;
 };
 
@@ -169,6 +181,10 @@ private:
 
 std::shared_ptr<ServerHost> make_server_host(Exchange& exchange, std::string library_path) {
     return std::make_shared<ServerHost>(exchange, std::move(library_path));
+}
+
+bool is_stuck(const ServerHost& host) {
+    return host.is_stuck();
 }
 
 std::unique_ptr<FrontEnd> make_front_end(Namespace& nspace, std::shared_ptr<ServerHost> host) {

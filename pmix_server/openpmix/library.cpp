@@ -6,7 +6,7 @@
 
 namespace jobshell::openpmix {
 
-// Global, since its components need its symbols.
+// RTLD_GLOBAL, since the library's components need its symbols.
 Library::Library(const std::string& path) : handle_(dlopen(path.c_str(), RTLD_LAZY | RTLD_GLOBAL)) {
     if (handle_ != nullptr)
         return;

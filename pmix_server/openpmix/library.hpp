@@ -25,7 +25,7 @@ private:
 #define OPENPMIX_FUNCTION(library, name)                                                           \
     reinterpret_cast<decltype(&(name))>((library).symbol(#name))
 
-// Calls it, and throws if it fails.
+// Calls the library's function, and throws if it fails.
 #define OPENPMIX_CALL(library, name, ...)                                                          \
     (library).check(OPENPMIX_FUNCTION(library, name)(__VA_ARGS__), #name)
 

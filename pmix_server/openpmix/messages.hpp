@@ -1,8 +1,8 @@
 #pragma once
 
-// What the shell and js-openpmix say to each other, in frames on the descriptor that it inherits.
-// Before the first frame the shell passes it a second socket, the side channel. Jobs' ports go down
-// that, and the number of a fatal signal comes up.
+// The messages between the shell and js-openpmix, in frames on a descriptor that js-openpmix
+// inherits. Before the first frame the shell passes a second socket, the side channel. The shell
+// sends jobs' ports on that, and js-openpmix the number of a fatal signal.
 
 #include "pmix_server/exchange/messages.hpp"
 #include "pmix_server/exchange/spawn.hpp"
@@ -13,7 +13,6 @@ namespace jobshell::openpmix {
 struct NamedProc {
     std::string name_space;
     Rank rank = 0;
-    static auto fields(auto& self) { return std::tie(self.name_space, self.rank); }
 };
 
 // Numbers a call that waits for the shell's down::Complete.
@@ -23,14 +22,11 @@ namespace up {
 
 struct Failed {
     std::string message;
-    static auto fields(auto& self) { return std::tie(self.message); }
 };
 
-struct Flushed {
-    static auto fields(auto& /*self*/) { return std::tie(); }
-};
+struct Flushed {};
 
-// All of this node's participants have entered it.
+// A collective that all of this node's participants have entered.
 struct Collective {
     Ticket ticket = 0;
     Operation operation{};
@@ -38,10 +34,6 @@ struct Collective {
     std::string data;
     bool lost_a_client = false;
     std::optional<Duration> timeout;
-    static auto fields(auto& self) {
-        return std::tie(self.ticket, self.operation, self.procs, self.data, self.lost_a_client,
-                        self.timeout);
-    }
 };
 
 // For whichever local clients asked.
@@ -50,9 +42,6 @@ struct Get {
     NamedProc owner;
     std::string key;
     std::optional<Duration> timeout;
-    static auto fields(auto& self) {
-        return std::tie(self.ticket, self.owner, self.key, self.timeout);
-    }
 };
 
 // The rest concern one client.
@@ -62,7 +51,6 @@ struct Data {
     uint64_t number = 0;
     std::optional<std::string> data;
     bool has_key = false;
-    static auto fields(auto& self) { return std::tie(self.number, self.data, self.has_key); }
 };
 
 enum class Presence : uint8_t { connected, finalized, lost };
@@ -71,20 +59,17 @@ enum class Presence : uint8_t { connected, finalized, lost };
 struct Spawn {
     Ticket ticket = 0;
     SpawnRequest request;
-    static auto fields(auto& self) { return std::tie(self.ticket, self.request); }
 };
 
 // Completed with the wire form of what was found.
 struct Names {
     Ticket ticket = 0;
     names::Request request;
-    static auto fields(auto& self) { return std::tie(self.ticket, self.request); }
 };
 
 struct OfClient {
     NamedProc client;
-    std::variant<Presence, Data, Spawn, Names, TaskEvent> news;
-    static auto fields(auto& self) { return std::tie(self.client, self.news); }
+    std::variant<Presence, Data, Spawn, Names, TaskEvent> payload;
 };
 
 } // namespace up
@@ -99,26 +84,20 @@ struct Start {
     std::string host;
     std::string directory;
     std::string topology_xml;
-    static auto fields(auto& self) {
-        return std::tie(self.library, self.host, self.directory, self.topology_xml);
-    }
 };
 
 struct AddJob {
     JobInfo job;
-    static auto fields(auto& self) { return std::tie(self.job); }
 };
 
 // The job's port is next on the side channel.
 struct Listen {
     std::string name_space;
-    static auto fields(auto& self) { return std::tie(self.name_space); }
 };
 
 // The library also removes the files that the job's clients registered.
 struct RemoveJob {
     std::string name_space;
-    static auto fields(auto& self) { return std::tie(self.name_space); }
 };
 
 // Send it once for each ticket.
@@ -126,7 +105,6 @@ struct Complete {
     Ticket ticket = 0;
     int status = 0;
     std::string data;
-    static auto fields(auto& self) { return std::tie(self.ticket, self.status, self.data); }
 };
 
 // Answered with all that a local rank has committed, once it has committed anything.
@@ -134,26 +112,24 @@ struct RequestData {
     uint64_t number = 0;
     NamedProc owner;
     std::string key;
-    static auto fields(auto& self) { return std::tie(self.number, self.owner, self.key); }
 };
 
 // Tells the local clients of one job that a rank has died.
 struct Notify {
     std::string name_space;
     NamedProc dead;
-    static auto fields(auto& self) { return std::tie(self.name_space, self.dead); }
 };
 
-enum class Request : uint8_t {
+enum class ServerCommand : uint8_t {
     flush, // answered once all earlier frames are handled, and clients lost so far are reported
-    mute,  // tasks are being ended, and what the library prints about that helps nobody
+    mute,  // silences the library's useless errors while tasks are ended
     unmute,
 };
 
 } // namespace down
 
 using Down = std::variant<down::AddJob, down::Listen, down::RemoveJob, down::Complete,
-                          down::RequestData, down::Notify, down::Request>;
+                          down::RequestData, down::Notify, down::ServerCommand>;
 
 // The server's own name, which clients read from their variables.
 constexpr const char* server_name_space = "jobshell-server";

@@ -15,15 +15,15 @@ void ServerHost::serve(Namespace& nspace, Clients& clients, int port) {
 // The library miscounts a collective that names a job that it has not been told of, so it gets
 // every job of the shell, even those with no task here.
 void ServerHost::start(Namespace& first) {
-    const auto hear_any = [this](Up message) {
+    const auto dispatch = [this](Up message) {
         std::visit(Overloaded{[](const up::Failed&) {}, [](const up::Flushed&) {},
-                              [this](up::Collective& call) { hear(std::move(call)); },
-                              [this](const up::Get& call) { hear(call); },
-                              [this](up::OfClient& news) { hear(std::move(news)); }},
+                              [this](up::Collective& call) { on_message(std::move(call)); },
+                              [this](const up::Get& call) { on_message(call); },
+                              [this](up::OfClient& payload) { on_message(std::move(payload)); }},
                    message);
     };
     auto server = std::make_shared<ServerProcess>(
-        exchange_, hear_any, [this](const ServerProcess::End& end) { server_ended(end); });
+        exchange_, dispatch, [this](const ServerProcess::End& end) { server_ended(end); });
     down::Start settings;
     settings.library = library_;
     settings.host = first.job().hosts.at(first.job().node);
@@ -51,27 +51,28 @@ void ServerHost::remove_job(JobId job) {
     served_.erase(job);
     closed_.erase(job);
     std::erase_if(incomplete_, [=](const Collective& held) { return held.procs.contains(job); });
-    if (const auto entry = registered_.extract(job))
+    if (const auto entry = registered_.extract(job)) {
         send(down::RemoveJob{entry.mapped()});
+        flush(); // to find out whether the removal hangs
+    }
 }
 
 // The library removes a job's registered files along with the job, and the shell may end next.
-void ServerHost::close(JobId job) {
+bool ServerHost::close(JobId job) {
     if (muting_.erase(job) > 0 && muting_.empty())
-        send(down::Request::unmute);
+        send(down::ServerCommand::unmute);
     if (served_.erase(job) == 0)
-        return;
+        return false;
     closed_.insert(job);
-    if (!served_.empty())
-        return;
-    for (const JobId ended : std::exchange(closed_, {}))
-        remove_job(ended);
-    flush();
+    if (served_.empty())
+        for (const JobId ended : std::exchange(closed_, {}))
+            remove_job(ended);
+    return true;
 }
 
 void ServerHost::mute(JobId job) {
     if (served_.contains(job) && muting_.insert(job).second)
-        send(down::Request::mute);
+        send(down::ServerCommand::mute);
 }
 
 void ServerHost::send(const Down& message) {
@@ -84,9 +85,11 @@ void ServerHost::drain() {
         server->drain();
 }
 
-void ServerHost::flush() {
-    if (const auto server = server_)
-        server->flush();
+void ServerHost::flush(const std::weak_ptr<Timer>& done) {
+    if (server_)
+        server_->flush(done);
+    else if (const auto timer = done.lock())
+        timer->start({});
 }
 
 ServerHost::Reply ServerHost::reply_to(Ticket ticket) const {
@@ -96,9 +99,9 @@ ServerHost::Reply ServerHost::reply_to(Ticket ticket) const {
     };
 }
 
-// The library stops counting a client that it has lost. Such a collective is held, so that it
-// cannot seem to have passed, and the stall then names the rank.
-void ServerHost::hear(up::Collective call) {
+// The library stops counting a client that it has lost. Hold a collective that lacks such a client,
+// so that it cannot seem to pass. The stall report then names the rank.
+void ServerHost::on_message(up::Collective call) {
     std::vector<pmix_proc_t> listed;
     listed.reserve(call.procs.size());
     for (const NamedProc& proc : call.procs)
@@ -131,7 +134,7 @@ void ServerHost::hear(up::Collective call) {
 }
 
 // The library does not say who asks, so the call is made in the name of the owner's job.
-void ServerHost::hear(const up::Get& call) {
+void ServerHost::on_message(const up::Get& call) {
     const Reply reply = reply_to(call.ticket);
     const Namespace* owners = exchange_.find(call.owner.name_space);
     if (owners == nullptr)
@@ -147,13 +150,13 @@ void ServerHost::hear(const up::Get& call) {
     exchange_.fetches().fetch(std::move(fetch));
 }
 
-void ServerHost::hear(up::OfClient message) {
+void ServerHost::on_message(up::OfClient message) {
     Namespace* nspace = exchange_.find(message.client.name_space);
     const Rank rank = message.client.rank;
     if (nspace == nullptr || rank >= nspace->job().size() || !nspace->job().is_local(rank))
         return;
     if (const auto clients = served_.find(nspace->job().id); clients != served_.end())
-        nspace->loop().guard([&] { clients->second->hear(std::move(message)); });
+        nspace->loop().guard([&] { clients->second->on_message(std::move(message)); });
 }
 
 // The next client to call gets a new server.

@@ -3,14 +3,8 @@
 #include "support/frame.hpp"
 #include "support/local_socket.hpp"
 
-#include <poll.h>
-
-#include <array>
-
 namespace jobshell::openpmix {
 namespace {
-
-constexpr int longest_flush_ms = 1500;
 
 void pass_descriptor(int socket, int descriptor) {
     if (!local_socket::send_descriptors(socket, "+", {&descriptor, 1}))
@@ -44,7 +38,7 @@ void ServerProcess::send(const Down& message) {
     stream_->send(frame(message));
 }
 
-// If the server has gone, its end is about to be reported.
+// Errors are ignored: if the server has gone, its end is about to be reported.
 void ServerProcess::hand_over_port(const std::string& name_space, int port) {
     side_channel_->read_now();
     if (!side_channel_->open())
@@ -57,11 +51,9 @@ size_t ServerProcess::read_frame(std::string_view bytes) {
     const auto body = first_frame(bytes);
     if (!body)
         return 0;
-    has_spoken_ = true;
+    has_received_data_ = true;
     Up message = wire::decode<Up>(*body);
-    if (std::holds_alternative<up::Flushed>(message))
-        --flushes_awaited_;
-    else if (const auto* failure = std::get_if<up::Failed>(&message))
+    if (const auto* failure = std::get_if<up::Failed>(&message))
         end_ = End{failure->message};
     else
         received_.push_back(std::move(message));
@@ -70,7 +62,7 @@ size_t ServerProcess::read_frame(std::string_view bytes) {
 }
 
 size_t ServerProcess::read_fatal_signal(std::string_view bytes) {
-    if (has_spoken_)
+    if (has_received_data_)
         end_ = End{"the OpenPMIx server has crashed", true};
     else
         stream_->close();
@@ -83,34 +75,44 @@ void ServerProcess::deliver(bool with_crash) {
     while (!received_.empty()) {
         Up message = std::move(received_.front());
         received_.pop_front();
-        on_message_(std::move(message));
+        if (!std::holds_alternative<up::Flushed>(message))
+            on_message_(std::move(message));
+        else if (!flushes_.empty())
+            finish_flush();
     }
-    // It reports every fatal signal but SIGKILL.
+    // The server reports every fatal signal but SIGKILL, so a silent end means SIGKILL.
     if (!end_ && !stream_->open())
-        end_ = End{has_spoken_ ? "the OpenPMIx server, js-openpmix, was killed by SIGKILL"
-                               : "OpenPMIx crashed while starting; see ulimit -v, ulimit -u and "
-                                 "ulimit -n"};
-    if (end_ && on_end_ && (with_crash || !end_->is_crash))
-        std::exchange(on_end_, {})(*end_);
+        end_ = End{has_received_data_
+                       ? "the OpenPMIx server, js-openpmix, was killed by SIGKILL"
+                       : "OpenPMIx crashed while starting; see ulimit -v, ulimit -u and "
+                         "ulimit -n"};
+    if (!end_ || !on_end_ || (end_->is_crash && !with_crash))
+        return;
+    std::exchange(on_end_, {})(*end_);
+    while (!flushes_.empty())
+        finish_flush();
 }
 
-// This is called for a task that has ended. It may have caused a crash, so it is reported before
-// one. Any other end of the server is a cause, and comes first.
+// Called when a task has ended. The task's death may have crashed the server, so a crash is
+// reported later. Any other end of the server is the cause, and is reported now.
 void ServerProcess::drain() {
     stream_->read_now();
     deliver(false);
 }
 
-void ServerProcess::flush() {
-    ++flushes_awaited_;
-    send(down::Request::flush);
-    std::array<pollfd, 2> readable{{{stream_->fd(), POLLIN, 0}, {side_channel_->fd(), POLLIN, 0}}};
-    while (flushes_awaited_ > 0 && !end_ && stream_->open() && stream_->unsent() == 0 &&
-           poll(readable.data(), readable.size(), longest_flush_ms) > 0) {
-        stream_->read_now();
-        side_channel_->read_now();
-    }
-    drain();
+void ServerProcess::flush(std::weak_ptr<Timer> done) {
+    flushes_.push_back({Clock::now(), std::move(done)});
+    send(down::ServerCommand::flush);
+}
+
+void ServerProcess::finish_flush() {
+    if (const auto timer = flushes_.front().done.lock())
+        timer->start({});
+    flushes_.pop_front();
+}
+
+bool ServerProcess::is_stuck() const {
+    return !flushes_.empty() && Clock::now() - flushes_.front().sent >= longest_flush;
 }
 
 } // namespace jobshell::openpmix

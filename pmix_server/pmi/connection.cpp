@@ -22,8 +22,9 @@ void Connection::Reply::hang_up() const {
         connection->stream_.close();
 }
 
-Connection::Connection(Service& service, Speakers& speakers, Fd socket, std::optional<Rank> rank)
-    : service_(service), speakers_(speakers), rank_(rank),
+Connection::Connection(Service& service, RankClients& rank_clients, Fd socket,
+                       std::optional<Rank> rank)
+    : service_(service), rank_clients_(rank_clients), rank_(rank),
       stream_(
           service.nspace().loop(), std::move(socket),
           [this](std::string_view bytes) { return read(bytes); }, [] {}) {
@@ -31,7 +32,7 @@ Connection::Connection(Service& service, Speakers& speakers, Fd socket, std::opt
         stream_.watch_senders();
 }
 
-// A program that starts on a socket in the midst of PMI-2 still opens with a line.
+// A new program that inherits a socket in PMI-2 mode still begins with a PMI-1 line.
 size_t Connection::read(std::string_view bytes) {
     try {
         if (stream_.unsent() > most_unread_replies)
@@ -39,7 +40,7 @@ size_t Connection::read(std::string_view bytes) {
         return speaks_version2_ && !bytes.starts_with('c') ? read_message(bytes) : read_line(bytes);
     } catch (const ProtocolError& error) {
         if (rank_)
-            service_.nspace().host().report(task_event::Misbehaved{*rank_, error.what()});
+            service_.nspace().host().report(task_event::ProtocolError{*rank_, error.what()});
         stream_.close();
         return 0;
     }
@@ -59,9 +60,10 @@ void Connection::claim_rank(std::string_view number) {
 }
 
 // A program that a rank starts inherits the rank's variables, and would wait for ever for peers
-// that are past MPI_Init. One that starts after the first has finalized or died takes its place.
+// that are past MPI_Init. But a program that starts after the first has finalized or died takes its
+// place.
 bool Connection::is_second_program() {
-    const Speaker first = speakers_[rank()];
+    const RankClient first = rank_clients_[rank()];
     const std::shared_ptr<Connection> connection = first.connection.lock();
     if (connection && connection.get() != this)
         connection->read_now();
@@ -77,8 +79,8 @@ bool Connection::is_second_program() {
     return true;
 }
 
-// A program that is refused sends an abort, which must not end the job, and waits to be killed. Its
-// socket may be the rank's own, and so cannot always be closed.
+// A refused second program sends an abort, which must not end the job, and waits to be killed. Its
+// socket may be shared with the rank, and so cannot always be closed.
 bool Connection::stops_second_program(std::string_view command) {
     const pid_t sender = stream_.sender();
     if (command == "init" || second_programs_.erase(sender) == 0)
@@ -92,7 +94,7 @@ bool Connection::stops_second_program(std::string_view command) {
 
 void Connection::begin() {
     second_programs_.erase(stream_.sender());
-    speakers_[rank()] = {weak_from_this(), stream_.sender()};
+    rank_clients_[rank()] = {weak_from_this(), stream_.sender()};
     for (const auto& path : segments_named_after(service_.key_space_name(), service_.job().node))
         service_.nspace().host().remove_at_end(path);
     service_.nspace().join(rank(), FrontEndKind::pmi);
@@ -103,7 +105,7 @@ void Connection::finalize() {
     speaks_version2_ = false;
 }
 
-// There is no reply: the caller waits to be ended with the rest.
+// There is no reply: the caller waits to be killed with the rest of the job.
 void Connection::abort(std::string_view code, std::string_view message) {
     int status = exit_status::failure;
     std::from_chars(code.data(), code.data() + code.size(), status);

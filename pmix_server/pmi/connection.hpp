@@ -7,19 +7,20 @@
 
 namespace jobshell::pmi {
 
-// One socket to a task: inherited, or a call to PMI_PORT. It begins in PMI-1, and `init` may switch
-// it to PMI-2. version1.cpp and version2.cpp translate those for the Service.
+// One socket to a task: inherited, or connected to PMI_PORT. It begins in PMI-1, and `init` may
+// switch it to PMI-2. version1.cpp and version2.cpp translate each version for the Service.
 class Connection : public std::enable_shared_from_this<Connection> {
 public:
-    // The MPI program that speaks for a rank. Others may share its socket or call the port.
-    struct Speaker {
+    // The MPI program that acts as a rank. Other processes may share its socket or connect to the
+    // port.
+    struct RankClient {
         std::weak_ptr<Connection> connection;
         pid_t pid = 0; // known on an inherited socket
     };
-    using Speakers = std::map<Rank, Speaker>;
+    using RankClients = std::map<Rank, RankClient>;
 
-    // A caller to the port has no rank until it names one.
-    Connection(Service& service, Speakers& speakers, Fd socket, std::optional<Rank> rank);
+    // A client on PMI_PORT has no rank until it names one.
+    Connection(Service& service, RankClients& rank_clients, Fd socket, std::optional<Rank> rank);
 
     bool is_open() const { return stream_.open(); }
     bool belongs_to(Rank rank) const { return rank_ == rank; }
@@ -52,11 +53,11 @@ private:
     void abort(std::string_view code, std::string_view message);
 
     Service& service_;
-    Speakers& speakers_;
+    RankClients& rank_clients_;
     std::optional<Rank> rank_;
     bool speaks_version2_ = false;
     std::set<pid_t> second_programs_;
-    std::optional<SpawnLines> spawn_; // one that is being read
+    std::optional<SpawnLines> spawn_; // a spawn request that is still being read
     Stream stream_;
 };
 

@@ -5,8 +5,16 @@
 #include "pmix_server/pmi/connection.hpp"
 #include "pmix_server/pmi/segments.hpp"
 
+#include <filesystem>
+
 namespace jobshell::pmi {
 namespace {
+
+// Empty if the kernel has no user namespaces.
+std::string own_user_namespace() {
+    std::error_code absent;
+    return std::filesystem::read_symlink("/proc/self/ns/user", absent);
+}
 
 class PmiFrontEnd final : public FrontEnd {
 public:
@@ -22,7 +30,8 @@ public:
     void prepare_task(Rank rank, TaskContact& contact) override {
         auto [ours, theirs] = make_socket_pair();
         contact.inherited = std::move(theirs);
-        inherited_[rank] = std::make_shared<Connection>(service_, speakers_, std::move(ours), rank);
+        inherited_[rank] =
+            std::make_shared<Connection>(service_, rank_clients_, std::move(ours), rank);
 
         const JobInfo& job = nspace_.job();
         Environment& variables = contact.variables;
@@ -35,6 +44,8 @@ public:
             variables["PMI_PORT"] = address_;
             variables["PMI_ID"] = std::to_string(rank);
         }
+        if (nspace_.local_ranks().size() > 1) // for preload/containers.c
+            variables["JOBSHELL_USER_NAMESPACE"] = user_namespace_;
         if (!job.parent_name_space.empty())
             variables["PMI_SPAWNED"] = "1";
     }
@@ -50,7 +61,8 @@ public:
     // The MPI program may run under a wrapper.
     void tasks_are_ending() override {
         for (const Rank rank : nspace_.local_ranks())
-            if (speakers_.contains(rank) && nspace_.presence(rank) == Namespace::Presence::joined)
+            if (rank_clients_.contains(rank) &&
+                nspace_.presence(rank) == Namespace::Presence::joined)
                 for (const pid_t pid : nspace_.host().processes_of(rank))
                     for (const std::string& path : segments_in(mappings_of(pid)))
                         nspace_.host().remove_at_end(path);
@@ -65,23 +77,24 @@ public:
     void fail_abandoned_waits() override { service_.fail_abandoned_waits(); }
 
 private:
-    // Nothing in the protocol proves who calls.
+    // The PMI protocol does not authenticate the client.
     void take_call(Fd socket) {
         if (peer_user(socket.get()) != PeerUser::same)
             return;
         send_without_delay(socket.get());
         std::erase_if(callers_, [](const auto& caller) { return !caller->is_open(); });
         callers_.push_back(
-            std::make_shared<Connection>(service_, speakers_, std::move(socket), std::nullopt));
+            std::make_shared<Connection>(service_, rank_clients_, std::move(socket), std::nullopt));
     }
 
     Namespace& nspace_;
     Service service_;
     OrphanSegments segments_{nspace_};
-    Connection::Speakers speakers_;
+    Connection::RankClients rank_clients_;
     std::map<Rank, std::shared_ptr<Connection>> inherited_;
     std::vector<std::shared_ptr<Connection>> callers_;
     std::string address_;
+    std::string user_namespace_ = own_user_namespace();
     std::optional<Listener> listener_;
 };
 

@@ -6,7 +6,7 @@
 
 namespace jobshell::pmi {
 
-// This node's copy of the job's one key space. Copies are brought level at each barrier.
+// This node's copy of the job's one key space. The copies are synchronised at each barrier.
 class KeySpace {
 public:
     explicit KeySpace(bool has_other_nodes) : has_other_nodes_(has_other_nodes) {}

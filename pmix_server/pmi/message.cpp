@@ -5,7 +5,8 @@
 namespace jobshell::pmi {
 namespace {
 
-// Removes a value and its semicolon from the front of `text`. One inside it is doubled.
+// Removes a value and its semicolon from the front of `text`. A semicolon inside a value is
+// doubled.
 std::optional<std::string> take_value(std::string_view& text) {
     std::string value;
     for (size_t end = text.find(';'); end != std::string_view::npos; end = text.find(';')) {

@@ -7,8 +7,8 @@
 namespace jobshell::pmi {
 namespace {
 
-constexpr std::string_view stems[] = {"/dev/shm/mpich_", "/tmp/mpich_shar_tmp",
-                                      "/dev/shm/Intel_MPI_"};
+constexpr std::string_view segment_stems[] = {"/dev/shm/mpich_", "/tmp/mpich_shar_tmp",
+                                              "/dev/shm/Intel_MPI_"};
 constexpr std::string_view name_characters =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
 
@@ -24,12 +24,13 @@ std::string from_hex(std::string_view text) {
 }
 
 void find_paths(std::string_view text, std::vector<std::string>& paths) {
-    for (const std::string_view stem : stems) {
+    for (const std::string_view stem : segment_stems) {
         for (size_t at = text.find(stem); at != std::string_view::npos;
              at = text.find(stem, at + 1)) {
             const size_t end =
                 std::min(text.find_first_not_of(name_characters, at + stem.size()), text.size());
-            if (!text.substr(end).starts_with(" (deleted)")) // the name may be another job's now
+            // A deleted name may now be another job's.
+            if (!text.substr(end).starts_with(" (deleted)"))
                 paths.emplace_back(text.substr(at, end - at));
         }
     }

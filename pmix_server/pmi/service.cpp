@@ -14,15 +14,15 @@ constexpr std::string_view topology_key = "PMI_hwloc_xmlfile";
 constexpr std::string_view mapping_key = "PMI_process_mapping";
 constexpr uint32_t most_keys_per_rank = 65536;
 
-// MPICH 4.0 crashes on one of more than 480 characters. Given none, it compares host names.
+// MPICH 4.0 crashes on a mapping of more than 480 characters. Given none, it compares host names.
 constexpr size_t longest_mapping = 470;
 
-// MPICH 5 names files in /dev/shm after it, so no two jobs on a host may share one.
+// MPICH 5 names files in /dev/shm after the key space, so no two jobs on a host may share its name.
 std::string key_space_of(const JobInfo& job) {
     return "kvs_" + job.job_id + "_" + std::to_string(job.id - 1);
 }
 
-// Behind a wrapper, only its mappings tell.
+// Behind a wrapper, only a process's memory mappings show whether it runs an MPI.
 bool runs_an_mpi(const std::vector<pid_t>& processes) {
     return std::ranges::any_of(
         processes, [](pid_t pid) { return mappings_of(pid).find("/libmpi") != std::string::npos; });
@@ -67,9 +67,9 @@ const std::string* Service::get(Rank asker, std::string_view key) {
     return keys_.get(key);
 }
 
-// Without it, each rank discovers the topology for itself.
+// Without this file, each rank discovers the topology for itself.
 void Service::write_topology_file() {
-    const std::string path = job().tmp_dir + "/topology.xml";
+    const std::string path = job().memory_dir + "/topology.xml";
     std::ofstream file(path);
     const bool fits_a_value =
         path.size() < max_value_size && path.find_first_of(" \n=") == std::string::npos;
@@ -84,7 +84,18 @@ void Service::put_node_attribute(Rank rank, const std::string& key, const std::s
         wait.mapped().then(&value);
 }
 
+// The attributes that PMI-2 defines for a node.
+void Service::list_local_ranks() {
+    std::vector<std::string> ranks;
+    for (const Rank rank : nspace_.local_ranks())
+        ranks.push_back(std::to_string(rank));
+    node_attributes_["localRanks"] = join(ranks, ",");
+    node_attributes_["localRanksCount"] = std::to_string(ranks.size());
+}
+
 void Service::get_node_attribute(Rank rank, const std::string& key, bool waits, OnValue then) {
+    if (key.starts_with("localRanks") && !node_attributes_.contains("localRanks"))
+        list_local_ranks();
     if (const auto found = node_attributes_.find(key); found != node_attributes_.end())
         return then(&found->second);
     if (!waits || nspace_.is_abandoned(RankSet(nspace_.local_ranks())))
@@ -151,7 +162,8 @@ void Service::lookup(Rank rank, const std::string& name, const OnValue& then) {
 
 void Service::spawn(Rank rank, const SpawnRequest& request, const OnValue& then) {
     nspace_.spawn(rank, request, [this, then](const SpawnResult& result) {
-        const Namespace* child = nspace_.exchange().find(result.job); // it may have ended already
+        // The child job may have ended already.
+        const Namespace* child = nspace_.exchange().find(result.job);
         const std::string name = child != nullptr ? key_space_of(child->job()) : "ended";
         then(result.error.empty() ? &name : nullptr);
     });

@@ -36,7 +36,7 @@ public:
     // The value is the name of the new job's key space.
     void spawn(Rank rank, const SpawnRequest& request, const OnValue& then);
 
-    // For node attributes. The Exchange knows of the other waits.
+    // The waits for node attributes. The Exchange tracks all other waits.
     std::vector<Wait> waits() const;
     void fail_abandoned_waits();
 
@@ -49,6 +49,7 @@ private:
     void change_names(Rank rank, names::Request request, const OnDone& then);
     void admit_pair(Rank rank, std::string_view key, std::string_view value, bool is_new);
     void write_topology_file();
+    void list_local_ranks();
 
     Namespace& nspace_;
     KeySpace keys_;

@@ -42,7 +42,8 @@ std::map<std::string, std::string> table_of(const Pairs& pairs, const std::strin
     return table;
 }
 
-// Hydra's keys, and Open MPI's for what Hydra lacks. MPI has a launcher ignore all others.
+// Hydra's info keys, plus Open MPI's where Hydra has none. The MPI standard says to ignore other
+// keys.
 void apply_info(const std::string& key, const std::string& value, SpawnRequest& request) {
     SpawnRequest::App& app = request.apps.back();
     const std::map<std::string_view, std::string*> texts{

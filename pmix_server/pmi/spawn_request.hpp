@@ -11,7 +11,7 @@ constexpr size_t max_spawn_size = 1 << 20;
 // and a line `endcmd`.
 class SpawnLines {
 public:
-    // Whether the request is whole with this line.
+    // Returns whether this line completes the request.
     bool add(std::string_view line);
     size_t size() const { return size_; }
 

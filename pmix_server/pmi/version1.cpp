@@ -71,7 +71,7 @@ private:
             return "maxes rc=0 kvsname_max=256 keylen_max=" + std::to_string(max_key_size) +
                    " vallen_max=" + std::to_string(max_value_size);
         if (command == "get_appnum")
-            return "appnum rc=0 appnum=" + std::to_string(job.app_of(connection_.rank()));
+            return "appnum rc=0 appnum=" + std::to_string(job.appnum(connection_.rank()));
         if (command == "get_universe_size")
             return "universe_size rc=0 size=" + std::to_string(job.universe_size);
         if (command == "get_my_kvsname")

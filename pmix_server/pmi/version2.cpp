@@ -130,7 +130,7 @@ private:
         Pairs facts{{"pmi-version", "2"}, {"pmi-subversion", "0"}, {"debugged", "FALSE"}};
         facts.emplace_back("rank", std::to_string(rank));
         facts.emplace_back("size", std::to_string(job.size()));
-        facts.emplace_back("appnum", std::to_string(job.app_of(rank)));
+        facts.emplace_back("appnum", std::to_string(job.appnum(rank)));
         facts.emplace_back("pmiverbose", "FALSE");
         if (!job.parent_name_space.empty())
             facts.emplace_back("spawner-jobid", job.parent_name_space);

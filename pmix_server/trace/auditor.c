@@ -106,7 +106,7 @@ static void note_need(const char* name, const ElfW(Sym) * symbol, ElfW(Addr) * s
     record("need", name_of((uintptr_t)object), name);
 }
 
-// Forgets the needs that a new object meets, or those of one that is closed.
+// Drops the needs that a newly loaded object meets, or the needs of an object that is closed.
 static void settle_needs(const struct link_map* object, bool is_closed) {
     for (struct Need** link = &open_needs; *link != NULL;) {
         struct Need* need = *link;

@@ -89,7 +89,7 @@ std::string objects_text(const Trace& trace) {
 
 std::string trace_report(std::string_view lines) {
     Trace trace;
-    // What follows the last newline was cut off.
+    // Text after the last newline is a truncated line, and is ignored.
     for (size_t end = lines.find('\n'); end != std::string_view::npos; end = lines.find('\n')) {
         take(trace, lines.substr(0, end));
         lines.remove_prefix(end + 1);

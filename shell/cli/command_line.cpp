@@ -1,9 +1,8 @@
 #include "shell/cli/command_line.hpp"
 
 #include "lua-free-config/options.hpp"
-#include "shell/cli/checks.hpp"
 #include "shell/cli/option_values.hpp"
-#include "shell/cli/rank_files.hpp"
+#include "shell/plan/rank_files.hpp"
 
 #include <fmt/core.h>
 
@@ -25,15 +24,16 @@ bool is_option(const std::string& word) {
     return word.size() > 1 && word[0] == '-' && word != "--";
 }
 
-// -n4 and -ompi=none; and under jsrun, any value of a short option.
+// -n4 and -ompi=none; and in some dialects, any value of a short option.
 bool has_glued_value(std::string_view flag, Dialect dialect) {
     const Option* option =
         flag.size() > 2 ? find_option(flag.substr(0, 2), dialect).option : nullptr;
-    if (option == nullptr || !option->takes_word())
+    if (option == nullptr || option->value == Option::Value::none ||
+        (!option->takes_word() && dialect != Dialect::srun))
         return false;
     if (option->value == Option::Value::setting)
         return is_option_key(flag.substr(2));
-    return dialect == Dialect::jsrun || (flag[2] >= '0' && flag[2] <= '9');
+    return rules_of(dialect).glues_values || (flag[2] >= '0' && flag[2] <= '9');
 }
 
 std::vector<std::string> option_names(Dialect dialect) {
@@ -49,11 +49,23 @@ std::vector<std::string> option_names(Dialect dialect) {
         throw Error("-N means nodes to srun and tasks per node to mpirun; say which with --nodes N "
                     "or --ppn N");
     const std::string shown = printable(flag);
-    for (const Dialect other : {Dialect::mpirun, Dialect::hydra, Dialect::jsrun})
-        if (find_option(flag, other).option != nullptr)
-            throw Error(fmt::format("unknown option {}; it has a meaning under the name {}", shown,
-                                    dialect_name(other)));
+    std::vector<std::string> meanings;
+    for (const Dialect other : other_launchers) {
+        const auto [option, table] = find_option(flag, other);
+        if (option == nullptr || table != other)
+            continue;
+        const std::string usual = option->names().front();
+        const bool has_long_form =
+            usual.size() > flag.size() && option->group < Option::Group::inert;
+        meanings.push_back(fmt::format("{} under the name {}", has_long_form ? usual : "an option",
+                                       dialect_name(other)));
+    }
+    if (!meanings.empty())
+        throw Error(
+            fmt::format("unknown option {}; it stands for {}", shown, join(meanings, ", and ")));
     std::vector<std::string> names = option_names(dialect);
+    if (shown.starts_with("-o")) // -o mpi is meant rather than --mpi
+        std::erase(names, "--mpi");
     for (const OptionKey& key : option_keys())
         names.push_back(fmt::format("-o {}", key.name));
     throw Error(fmt::format("unknown option {}{}", shown, suggestion(shown, names)));
@@ -62,7 +74,8 @@ std::vector<std::string> option_names(Dialect dialect) {
 void read_option(Words& words, CommandLine& command, AppRequest& app, Dialect dialect) {
     const std::string word = pop(words);
     const size_t equals = word.find('=');
-    OptionUse use{command, app, word.substr(0, equals), "", words};
+    OptionUse use{
+        {{word.substr(0, equals), ""}, command.job, command.policies}, command, app, words};
     std::optional<std::string> attached;
     if (equals != std::string::npos)
         attached = word.substr(equals + 1);
@@ -85,7 +98,7 @@ void read_option(Words& words, CommandLine& command, AppRequest& app, Dialect di
             throw Error(use.flag + " takes no empty value");
     }
     if (option->group == Option::Group::inert) {
-        command.notes.push_back(use.flag + " changes nothing under jobshell");
+        command.job.notes.push_back(use.flag + " changes nothing under jobshell");
         return;
     }
     // mpirun's -c is not jobshell's.
@@ -93,16 +106,8 @@ void read_option(Words& words, CommandLine& command, AppRequest& app, Dialect di
     option->apply(use);
 }
 
-void read_options(Words words, CommandLine& command, AppRequest& app, Dialect dialect) {
-    while (!words.empty()) {
-        if (!is_option(words[0]))
-            throw Error(fmt::format("'{}' is not an option", printable(words[0])));
-        read_option(words, command, app, dialect);
-    }
-}
-
-// MPICH and Intel MPI install Hydra as mpirun too, and their scripts use options that Open MPI's
-// would refuse.
+// MPICH and Intel MPI also install Hydra as mpirun, and their scripts use options that Open MPI's
+// mpirun would refuse.
 bool is_only_hydras(const std::string& word) {
     constexpr std::string_view names[] = {
         "ppn", "perhost", "genv",      "genvall",      "env",
@@ -114,10 +119,14 @@ bool is_only_hydras(const std::string& word) {
 
 class Parser {
 public:
-    Parser(Dialect dialect, const std::string& directory) {
+    explicit Parser(Dialect dialect) {
         command_.dialect = command_.rules = dialect;
-        command_.follows_srun = dialect == Dialect::jobshell;
-        command_.directory = directory;
+        if (dialect == Dialect::jsrun)
+            command_.policies.style = BindingStyle::resource_sets;
+        if (dialect == Dialect::srun) {
+            command_.job.input = JobRequest::Input::all;
+            command_.job.settings.keep_going = true;
+        }
     }
 
     CommandLine parse(Words words) {
@@ -127,10 +136,9 @@ public:
         if (!command_.app_file.empty())
             read_app_file();
         else
-            command_.apps.push_back(app_);
-        if (!command_.resource_file.empty())
-            read_resource_file(command_);
-        command_.hosts_select_from_file = command_.rules == Dialect::mpirun;
+            command_.job.apps.push_back(app_);
+        if (!command_.job.explicit_sets.path.empty())
+            read_resource_file(command_.job);
         share_hydra_globals();
         check_command_line(command_);
         return command_;
@@ -139,6 +147,7 @@ public:
 private:
     bool only_informs() const {
         return command_.action == CommandLine::Action::help ||
+               command_.action == CommandLine::Action::help_all ||
                command_.action == CommandLine::Action::version;
     }
 
@@ -152,25 +161,25 @@ private:
             }
             const bool has_dashes = !words.empty() && words[0] == "--";
             const bool verbatim = has_dashes || command_.action == CommandLine::Action::pool ||
-                                  command_.dialect == Dialect::jsrun;
+                                  rules_of(command_.dialect).has_one_app;
             if (has_dashes)
                 pop(words);
             while (!words.empty() && (verbatim || words[0] != ":"))
                 app_.argv.push_back(pop(words));
             if (words.empty() || only_informs())
                 return;
-            command_.apps.push_back(std::exchange(app_, {}));
+            command_.job.apps.push_back(std::exchange(app_, {}));
         }
     }
 
     // A line without a program holds options for the next.
     void read_app_file() {
         const std::string file = std::exchange(command_.app_file, "");
-        if (!command_.apps.empty() || !app_.argv.empty())
+        if (!command_.job.apps.empty() || !app_.argv.empty())
             throw Error(printable(file) +
                         " names the programs, so the command line must name none");
         const std::string directory = app_.directory;
-        for_each_host_line(command_.path_of(file), [&](std::string_view line) {
+        for_each_host_line(file, [&](std::string_view line) {
             std::vector<std::string> words = option_values::quoted_words(line);
             if (words.back() == ":")
                 words.pop_back();
@@ -178,18 +187,18 @@ private:
             if (!command_.app_file.empty())
                 throw Error("a file of apps cannot name another");
             if (!app_.argv.empty())
-                command_.apps.push_back(std::exchange(app_, {.directory = directory}));
+                command_.job.apps.push_back(std::exchange(app_, {.directory = directory}));
         });
-        if (command_.apps.empty())
+        if (command_.job.apps.empty())
             throw Error(printable(file) + " names no program");
     }
 
     void share_hydra_globals() {
-        const AppRequest first = command_.apps[0];
+        const AppRequest first = command_.job.apps[0];
         const uint32_t gpus = command_.rules == Dialect::jsrun
                                   ? 0
-                                  : std::exchange(command_.placement.gpus_per_set, 0);
-        for (AppRequest& app : command_.apps) {
+                                  : std::exchange(command_.job.placement.gpus_per_set, 0);
+        for (AppRequest& app : command_.job.apps) {
             if (app.directory.empty() &&
                 (command_.rules == Dialect::hydra || command_.stated.contains("-gwdir")))
                 app.directory = first.directory;
@@ -226,15 +235,24 @@ const Option& option_with_default(const std::string& name) {
 // Whether the command line has made the choice that the option would make.
 bool is_settled(const CommandLine& command, const Option& option) {
     const std::string usual = option.names().front();
-    const bool has_own_binding =
-        command.rules == Dialect::jsrun || command.bind_policy || !command.placement.pins.empty();
+    const bool has_own_binding = command.rules == Dialect::jsrun || command.policies.bind_to ||
+                                 !command.step.cpu_binding.empty() ||
+                                 !command.job.placement.pins.empty();
     return (command.stated.contains(usual) && option.group != Option::Group::environment) ||
            (usual == "--bind-to" && has_own_binding) ||
-           ((usual == "-H" || usual == "-f") && !command.host_sources.empty()) ||
-           (usual == "--ppn" && command.placement.tasks_per_set > 0);
+           ((usual == "-H" || usual == "-f") && !command.job.hosts.sources.empty()) ||
+           (usual == "--ppn" && command.job.placement.tasks_per_set > 0);
 }
 
 } // namespace
+
+void read_options(Words words, CommandLine& command, AppRequest& app, Dialect dialect) {
+    while (!words.empty()) {
+        if (!is_option(words[0]))
+            throw Error(fmt::format("'{}' is not an option", printable(words[0])));
+        read_option(words, command, app, dialect);
+    }
+}
 
 std::string OptionUse::take_word() {
     if (following_words.empty())
@@ -250,9 +268,8 @@ void OptionUse::read(const std::vector<std::string>& options, Dialect dialect) {
     --command.nesting;
 }
 
-CommandLine parse_command_line(const std::vector<std::string>& words, std::string_view called_as,
-                               const std::string& directory) {
-    return Parser(dialect_of(called_as), directory).parse(words);
+CommandLine parse_command_line(const std::vector<std::string>& words, std::string_view called_as) {
+    return Parser(dialect_of(called_as)).parse(words);
 }
 
 void apply_default(CommandLine& command, const std::string& name,
@@ -266,47 +283,27 @@ void apply_default(CommandLine& command, const std::string& name,
         if (*is_on)
             words.push_back("--" + name + (option.takes_word() ? "=" + value : ""));
     }
-    CommandLine alone{.directory = command.directory};
+    CommandLine alone;
     AppRequest variables;
     read_options(words, alone, variables, Dialect::jobshell); // throws for a wrong value
     if (is_settled(command, option))
         return;
 
     CommandLine with_default = command;
-    std::vector<AppRequest> apps = std::exchange(with_default.apps, {}); // hosts go to the first
+    std::vector<AppRequest> apps =
+        std::exchange(with_default.job.apps, {}); // so that default hosts go to the first app
     std::vector<Assignment>& first = apps[0].job_variables;
     first.insert(first.begin(), variables.job_variables.begin(), variables.job_variables.end());
     try {
         read_options(words, with_default, variables, Dialect::jobshell);
-        with_default.apps = std::move(apps);
-        if (command.action != CommandLine::Action::pool)
-            check_command_line(with_default);
+        with_default.job.apps = std::move(apps);
+        check_command_line(with_default);
     } catch (const Error&) {
-        command.notes.push_back("the default for " + name + " gives way to the command line");
+        command.job.notes.push_back("the default for " + name + " gives way to the command line");
         return;
     }
     with_default.stated.insert(option.names().front());
     command = std::move(with_default);
-}
-
-void apply_mapping(CommandLine& command, const std::string& map_by, const std::string& rank_by,
-                   const std::string& bind_to) {
-    const bool oversubscribe = command.placement.oversubscribe;
-    command.rules = Dialect::jobshell;
-    command.hosts_select_from_file = false;
-    command.distribution = {};
-    command.sets = {};
-    command.rank_hosts.clear();
-    command.placement = {};
-    command.placement.oversubscribe = oversubscribe;
-    command.binding_rules.reset();
-    command.cpus_per_rank.reset();
-    command.map_policy = command.rank_policy = command.bind_policy = std::nullopt;
-    AppRequest unused;
-    for (const auto& [flag, value] :
-         {std::pair{"--map-by", map_by}, {"--rank-by", rank_by}, {"--bind-to", bind_to}})
-        if (!value.empty())
-            read_options(std::vector<std::string>{flag, value}, command, unused, Dialect::jobshell);
 }
 
 } // namespace jobshell

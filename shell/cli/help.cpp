@@ -3,7 +3,7 @@
 #include "lua-free-config/options.hpp"
 #include "personalities/mpis/personality.hpp"
 #include "shell/cli/option_table.hpp"
-#include "shell/installation.hpp"
+#include "support/installation.hpp"
 
 #include <fmt/core.h>
 
@@ -21,28 +21,51 @@ constexpr std::string_view group_titles[] = {
     "Input and output", "The job",     "Information",
 };
 
-// In the order of Dialect.
-constexpr std::string_view table_titles[] = {"", "Open MPI's and Spectrum MPI's options",
-                                             "MPICH's and Intel MPI's options", "jsrun's options"};
-constexpr std::string_view summaries[] = {
-    "Runs programs built with any MPI, or none, as one parallel job.",
-    "This is jobshell, reading its command line as Open MPI 4.1's mpirun does.",
-    "This is jobshell, reading its command line as MPICH's Hydra does.",
-    "This is jobshell, reading its command line as IBM's jsrun does."};
+struct DialectHelp {
+    std::string_view title; // of its table
+    std::string_view summary;
+    std::string_view everyday; // the options that a plain --help shows, by a spelling of each
+};
 
-HelpSection::Entry entry_for(const ShownOption& option) {
-    HelpSection::Entry entry{join(option.names(), ", "), std::string(option.help)};
+// In the order of Dialect.
+constexpr DialectHelp dialect_help[] = {
+    {"", "Runs programs built with any MPI, or none, as one parallel job.",
+     "-n -H -f --nodes --ppn -c -g --bind-to --oversubscribe -x --wdir -l --output --timeout "
+     "--keep-going --report --summary --pool --ps --stacks -o --dry-run -v"},
+    {"Open MPI's and Spectrum MPI's options",
+     "This is jobshell, reading its command line as mpirun (Open MPI) 4.1.4 does.",
+     "-n -H -f -N --map-by --rank-by --bind-to --oversubscribe --report-bindings -x --mca --wdir "
+     "--tag-output --output-filename --timeout --dry-run -v"},
+    {"MPICH's and Intel MPI's options",
+     "This is jobshell, reading its command line as MPICH's Hydra does.",
+     "-n -H -f --ppn --bind-to --map-by --launcher -genv -env -genvlist --wdir -configfile -l "
+     "-outfile-pattern --timeout --dry-run -v"},
+    {"jsrun's options",
+     "This is jobshell, reading its command line as IBM's jsrun does (jsrun --usage).",
+     "-n -r -a -p -c -g -b -d -l --erf_input -E -D --smpiargs -h -o -k -e --dry-run -v"},
+    {"srun's options",
+     "This is jobshell, reading its command line as Slurm's srun does. It leaves to\n"
+     "the real srun what only that can do, and -v says why.",
+     "-n -N --ntasks-per-node -w -x -m -c --cpu-bind --gpus-per-task --gpu-bind --gres -D --export "
+     "--multi-prog -l -o -e -K -t --dry-run -v"}};
+
+const DialectHelp& help_of(Dialect dialect) {
+    return dialect_help[static_cast<size_t>(dialect)];
+}
+
+HelpSection::HelpEntry entry_for(const ShownOption& option) {
+    HelpSection::HelpEntry entry{join(option.names(), ", "), std::string(option.help)};
     entry.usage.append(option.takes_word() ? " " : "").append(option.placeholder);
-    if (option.value == Option::Value::choice)
+    if (option.value == Option::Value::choice && !option.choices.empty())
         entry.text += " (" + join(split(option.choices, ' '), ", ") + ")";
     return entry;
 }
 
 // The options that do nothing or are refused are only listed.
 HelpSection section_for(Dialect table, const std::vector<ShownOption>& options) {
-    HelpSection section{table_titles[static_cast<size_t>(table)], {}};
-    HelpSection::Entry inert{"accepted, to no effect:", ""};
-    HelpSection::Entry refused{"refused:", ""};
+    HelpSection section{help_of(table).title, {}};
+    HelpSection::HelpEntry inert{"accepted, to no effect:", ""};
+    HelpSection::HelpEntry refused{"refused:", ""};
     for (const ShownOption& option : options) {
         if (option.table != table)
             continue;
@@ -53,14 +76,14 @@ HelpSection section_for(Dialect table, const std::vector<ShownOption>& options) 
         std::string& list = (option.group == Option::Group::inert ? inert : refused).text;
         list.append(list.empty() ? "" : " ").append(join(option.names(), " "));
     }
-    for (const HelpSection::Entry& list : {inert, refused})
+    for (const HelpSection::HelpEntry& list : {inert, refused})
         if (!list.text.empty())
             section.entries.push_back(list);
     return section;
 }
 
-HelpSection::Entry entry_for(const OptionKey& key) {
-    HelpSection::Entry entry{std::string(key.name), std::string(key.help)};
+HelpSection::HelpEntry entry_for(const OptionKey& key) {
+    HelpSection::HelpEntry entry{std::string(key.name), std::string(key.help)};
     if (!key.values.empty())
         entry.usage.append("=").append(key.values);
     if (!key.default_value.empty())
@@ -68,7 +91,7 @@ HelpSection::Entry entry_for(const OptionKey& key) {
     return entry;
 }
 
-std::string wrapped(const HelpSection::Entry& entry) {
+std::string wrapped(const HelpSection::HelpEntry& entry) {
     const std::string margin(text_column - 1, ' ');
     std::vector<std::string> lines{fmt::format("  {:{}}", entry.usage, margin.size() - 2)};
     if (entry.usage.size() + 2 >= margin.size())
@@ -79,6 +102,22 @@ std::string wrapped(const HelpSection::Entry& entry) {
         lines.back() += " " + word;
     }
     return join(lines, "\n") + "\n";
+}
+
+// Each with its first two spellings.
+HelpSection everyday_section(Dialect dialect) {
+    const std::vector<ShownOption> options = option_table(dialect);
+    HelpSection section{"Everyday options", {}};
+    for (const std::string& name : split(help_of(dialect).everyday, ' ')) {
+        for (ShownOption option : options) {
+            if (std::ranges::count(option.names(), name) == 0)
+                continue;
+            option.own_names.resize(std::min<size_t>(option.own_names.size(), 2));
+            option.choices = {};
+            section.entries.push_back(entry_for(option));
+        }
+    }
+    return section;
 }
 
 } // namespace
@@ -105,7 +144,7 @@ std::vector<HelpSection> help_sections(Dialect dialect) {
     sections.push_back({"Shell options, for -o or --setopt", {}});
     for (const OptionKey& key : shown_option_keys())
         sections.back().entries.push_back(entry_for(key));
-    for (const Dialect table : {Dialect::mpirun, Dialect::hydra, Dialect::jsrun})
+    for (const Dialect table : other_launchers)
         sections.insert(table == dialect ? sections.begin() : sections.end(),
                         section_for(table, options));
     std::erase_if(sections, [](const HelpSection& section) { return section.entries.empty(); });
@@ -126,19 +165,25 @@ std::string version_text(Dialect dialect) {
     }
 }
 
-std::string help_text(Dialect dialect) {
-    std::string text = fmt::format(
-        "Usage: {} [OPTIONS] [--] PROGRAM [ARGS]{}\n{}\n"
-        "Long options take one dash or two, and a value after '=' or a space.\n",
-        dialect_name(dialect), dialect == Dialect::jsrun ? "" : " [: [OPTIONS] PROGRAM [ARGS]]...",
-        summaries[static_cast<size_t>(dialect)]);
-    for (const HelpSection& section : help_sections(dialect)) {
+std::string help_text(Dialect dialect, bool with_all) {
+    const bool has_apps = dialect != Dialect::srun && !rules_of(dialect).has_one_app;
+    std::string text =
+        fmt::format("Usage: {} [OPTIONS] [--] PROGRAM [ARGS]{}\n{}\n", dialect_name(dialect),
+                    !has_apps                   ? ""
+                    : dialect == Dialect::hydra ? " [: ...]"
+                                                : " [: [OPTIONS] PROGRAM [ARGS]]...",
+                    help_of(dialect).summary);
+    for (const HelpSection& section :
+         with_all ? help_sections(dialect) : std::vector{everyday_section(dialect)}) {
         text += fmt::format("\n{}:\n", section.title);
-        for (const HelpSection::Entry& entry : section.entries)
+        for (const HelpSection::HelpEntry& entry : section.entries)
             text += wrapped(entry);
     }
+    if (!with_all)
+        return text + "\n--help=all lists every option, and jobshell(1) says more.\n";
     return text +
-           "\nExit status: that of the first rank to fail; 124 for the time limit, 125 for\n"
+           "\nLong options take one dash or two, and a value after '=' or a space.\n"
+           "Exit status: that of the first rank to fail; 124 for the time limit, 125 for\n"
            "jobshell's own error, 126 if the program cannot be run, 127 if it is not found.\n"
            "See jobshell(1) for more.\n";
 }

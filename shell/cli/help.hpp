@@ -11,25 +11,28 @@ namespace jobshell {
 
 // The options and the -o keys as a reader sees them, in --help and in the man page.
 struct HelpSection {
-    struct Entry {
+    struct HelpEntry {
         std::string usage;
         std::string text;
     };
 
     std::string_view title;
-    std::vector<Entry> entries;
+    std::vector<HelpEntry> entries;
 };
 
 // With the built-in personalities as the values of `mpi`.
 std::vector<OptionKey> shown_option_keys();
 
-// All that holds under a name; and only what another launcher's name adds to jobshell's own.
+// help_sections() lists all options that are valid in a dialect. launcher_section() lists only what
+// another launcher adds to jobshell's own.
 std::vector<HelpSection> help_sections(Dialect dialect = Dialect::jobshell);
 HelpSection launcher_section(Dialect dialect);
 
-std::string help_text(Dialect dialect = Dialect::jobshell);
+// The everyday options fit on a screen.
+std::string help_text(Dialect dialect, bool with_all);
 
-// Under another launcher's name it has the words by which tools know that launcher.
+// Under another launcher's name, the text includes the words by which tools recognise that
+// launcher.
 std::string version_text(Dialect dialect);
 
 } // namespace jobshell

@@ -11,12 +11,14 @@ std::span<const Option> options_of(Dialect table) {
         return hydra_options();
     case Dialect::jsrun:
         return jsrun_options();
+    case Dialect::srun:
+        return srun_options();
     default:
         return own_options();
     }
 }
 
-// The first that has a spelling decides what it means.
+// The tables to search, in order. The first table that has a spelling decides what it means.
 std::vector<Dialect> tables_of(Dialect dialect) {
     switch (dialect) {
     case Dialect::mpirun:
@@ -25,8 +27,10 @@ std::vector<Dialect> tables_of(Dialect dialect) {
         return {Dialect::hydra, Dialect::jobshell, Dialect::mpirun};
     case Dialect::jsrun:
         return {Dialect::jsrun, Dialect::jobshell};
+    case Dialect::srun:
+        return {Dialect::srun, Dialect::jobshell};
     default:
-        return {Dialect::jobshell, Dialect::mpirun, Dialect::hydra, Dialect::jsrun};
+        return {Dialect::jobshell, Dialect::mpirun, Dialect::hydra, Dialect::jsrun, Dialect::srun};
     }
 }
 

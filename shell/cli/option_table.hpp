@@ -9,11 +9,9 @@
 namespace jobshell {
 
 // One use of an option, as the parser hands it to the table.
-struct OptionUse {
+struct OptionUse : PolicyUse {
     CommandLine& command;
     AppRequest& app;
-    std::string flag; // as typed
-    std::string value;
     std::span<const std::string>& following_words;
 
     // For the options that take a second value.
@@ -32,7 +30,7 @@ struct Option {
         stdio,
         job,
         about,
-        inert,   // it only tunes the other launcher's insides
+        inert,   // accepted and ignored: it tunes the other launcher's internals
         refused, // its help says why
     };
 
@@ -52,8 +50,8 @@ struct Option {
     };
 
     Group group;
-    // Space-separated, the usual one first. A '!' marks one on which the launchers disagree, so
-    // that it holds only under the name of its table's launcher.
+    // Space-separated, the usual spelling first. A '!' marks a spelling on which the launchers
+    // disagree, and which is valid only under the name of its table's launcher.
     std::string_view spellings;
     Value value;
     std::string_view placeholder;
@@ -71,6 +69,10 @@ std::span<const Option> own_options();
 std::span<const Option> open_mpi_options();
 std::span<const Option> hydra_options();
 std::span<const Option> jsrun_options();
+std::span<const Option> srun_options();
+
+// Whether Open MPI 5 would read this value of --output as directives, such as "tag".
+bool is_output_directive(const std::string& value);
 
 struct FoundOption {
     const Option* option = nullptr; // null if there is none

@@ -9,67 +9,37 @@
 #include <utility>
 
 namespace jobshell::option_values {
+namespace {
 
-void refuse(const OptionUse& use, std::string_view expected) {
-    throw Error(fmt::format("{} takes {}, not '{}'", use.flag, expected, printable(use.value)));
+// "verbose,cores" and "cores,v" are "cores", and ask for a report.
+std::string without_verbosity(const OptionUse& use) {
+    std::vector<std::string> words = split(lower_case(use.value), ',');
+    use.job.settings.report_bindings |= std::erase(words, "verbose") + std::erase(words, "v") > 0;
+    std::erase(words, "quiet");
+    std::erase(words, "q");
+    return join(words, ",");
 }
 
-void refuse_choice(const OptionUse& use, std::string_view choices) {
-    const auto words = split(choices, ' ');
-    throw Error(fmt::format("{} takes one of {}, not '{}'{}", use.flag, join(words, ", "),
-                            printable(use.value), suggestion(printable(use.value), words)));
-}
-
-void refuse_contradiction(const OptionUse& use) {
-    throw Error(fmt::format("{}{}{} contradicts an earlier option; it holds for the whole job",
-                            use.flag, use.value.empty() ? "" : " ", printable(use.value)));
-}
-
-std::optional<uint32_t> positive(std::string_view text) {
-    const uint64_t number = parse_unsigned(text).value_or(0);
-    if (number == 0 || number > max_job_ranks)
-        return std::nullopt;
-    return static_cast<uint32_t>(number);
-}
-
-uint32_t count(const OptionUse& use) {
-    if (const auto number = positive(use.value))
-        return *number;
-    refuse(use, fmt::format("a whole number from 1 to {}", max_job_ranks));
-}
-
-Duration duration(const OptionUse& use) {
-    if (const auto parsed = parse_duration(use.value))
-        return *parsed;
-    refuse(use, "a time such as 90, 90s, 5m or 1.5h");
-}
-
-std::string one_of(const OptionUse& use, std::string_view choices) {
-    const auto words = split(choices, ' ');
-    if (std::find(words.begin(), words.end(), use.value) == words.end())
-        refuse_choice(use, choices);
-    return use.value;
-}
-
-std::vector<uint32_t> indexes(const OptionUse& use, std::string_view list) {
-    try {
-        return parse_indexes(list);
-    } catch (const Error& error) {
-        throw Error(fmt::format("in {}: {}", use.flag, error.what()));
+// "map_cpu:0,4*2" or "mask_cpu:0x3,0xc": an entry for each local rank, or for several after a star.
+void pin_to_listed_cpus(const OptionUse& use, const std::string& policy) {
+    std::vector<Pin> pins;
+    for (const std::string& entry : split(policy.substr(policy.find(':') + 1), ',')) {
+        const size_t star = entry.find('*');
+        const std::string text = entry.substr(0, star);
+        const auto cpus = policy.starts_with("mask") ? cpus_in_mask(text) : indexes(use, text);
+        const auto times = star == std::string::npos ? 1 : positive(entry.substr(star + 1));
+        if (cpus.empty() || !times || pins.size() + *times > max_node_ranks)
+            refuse(use, "a list such as map_cpu:0,4*2 or mask_cpu:0x3,0xc");
+        pins.insert(pins.end(), *times, {{{CpuList::Numbering::kernel, cpus}}});
     }
+    if (pins.empty())
+        refuse(use, "CPUs after the colon");
+    policies::pin(use, std::move(pins), PlacementRequest::Pinning::by_local_rank);
 }
 
-std::optional<bool> truth(std::string_view text) {
-    for (const char* word : {"1", "true", "yes", "on", "enable", "enabled"})
-        if (same_ignoring_case(text, word))
-            return true;
-    for (const char* word : {"0", "false", "no", "off", "disable", "disabled"})
-        if (same_ignoring_case(text, word))
-            return false;
-    return std::nullopt;
-}
+} // namespace
 
-Assignment variable(const OptionUse& use) {
+Assignment variable(const FlagValue& use) {
     const size_t equals = use.value.find('=');
     if (equals == 0)
         refuse(use, "a variable's name");
@@ -105,61 +75,71 @@ std::string pattern(const OptionUse& use,
     return text;
 }
 
-std::vector<std::string> quoted_words(std::string_view text) {
-    std::vector<std::string> words;
-    bool in_word = false;
-    char quote = 0;
-    for (const char letter : text) {
-        if (quote == 0 && std::isspace(static_cast<unsigned char>(letter)) != 0) {
-            in_word = false;
-            continue;
-        }
-        if (!std::exchange(in_word, true))
-            words.emplace_back();
-        if (quote == 0 && (letter == '"' || letter == '\''))
-            quote = letter;
-        else if (letter == quote)
-            quote = 0;
-        else
-            words.back() += letter;
-    }
-    if (quote != 0)
-        throw Error(fmt::format("a {} is not closed in: {}", quote, printable(text)));
-    return words;
-}
-
 void tasks(OptionUse& use) {
     use.app.tasks = count(use);
 }
 
 void nodes(OptionUse& use) {
-    settle(use, use.command.distribution.nodes, count(use));
+    settle(use, use.job.mapping.distribution.nodes, count(use));
 }
 
 void tasks_per_node(OptionUse& use) {
-    settle(use, use.command.distribution.tasks_per_node, count(use));
+    settle(use, use.job.mapping.distribution.tasks_per_node, count(use));
+    use.job.mapping.overrides_slots |= use.flag == "-ppn" || use.flag == "-perhost"; // Hydra's
 }
 
 void host_list(OptionUse& use) {
-    use.command.host_sources.push_back({false, use.value, use.command.apps.size()});
+    use.job.hosts.sources.push_back({false, use.value, use.job.apps.size()});
 }
 
 void host_file(OptionUse& use) {
-    use.command.host_sources.push_back({true, use.value, use.command.apps.size()});
+    use.job.hosts.sources.push_back({true, use.value, use.job.apps.size()});
 }
 
 void input(OptionUse& use) {
     const auto rank = parse_unsigned(use.value);
     if (use.value == "all") {
-        use.command.input = CommandLine::Input::all;
+        use.job.input = JobRequest::Input::all;
     } else if (use.value == "none") {
-        use.command.input = CommandLine::Input::none;
+        use.job.input = JobRequest::Input::none;
     } else if (rank && *rank < max_job_ranks) {
-        use.command.input = CommandLine::Input::one_rank;
-        use.command.input_rank = static_cast<uint32_t>(*rank);
+        use.job.input = JobRequest::Input::one_rank;
+        use.job.input_rank = static_cast<uint32_t>(*rank);
     } else {
         refuse(use, "a rank, all or none");
     }
+}
+
+void error_file(OptionUse& use) {
+    use.job.settings.stdio.error_template = use.value;
+    use.command.step.has_file_patterns = true;
+}
+
+void cpu_binding(OptionUse& use) {
+    std::string policy = without_verbosity(use);
+    if (!policy.empty()) // it wins over what --hint implies
+        use.command.step.cpu_binding.clear();
+    if (policy.starts_with("map_cpu:") || policy.starts_with("mask_cpu:"))
+        return pin_to_listed_cpus(use, policy);
+    if (policy.ends_with('s'))
+        policy.pop_back();
+    if (policy == "core" || policy == "thread" || policy == "socket" || policy == "ldom") {
+        use.command.step.cpu_binding = policy == "ldom" ? "numa" : policy;
+        return;
+    }
+    if (policy.starts_with("list:"))
+        policy = "user:" + replaced(replaced(policy.substr(5), ",", "+"), ":", ",");
+    else if (policy == "depth" || policy == "rank")
+        policy = "rr";
+    if (!policy.empty())
+        policies::bind_to({{use.flag, policy == "no" ? "none" : policy}, use.job, use.stated});
+}
+
+void memory_binding(OptionUse& use) {
+    const std::string policy = without_verbosity(use);
+    if (policy != "local" && policy != "none" && policy != "no" && !policy.empty())
+        refuse(use, "local or none");
+    use.job.placement.memory = policy == "local" ? MemoryPolicy::local : MemoryPolicy::inherited;
 }
 
 } // namespace jobshell::option_values

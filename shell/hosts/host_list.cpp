@@ -1,9 +1,9 @@
 #include "shell/hosts/host_list.hpp"
 
 #include "shell/hosts/names.hpp"
-#include "shell/hosts/ranges.hpp"
 #include "support/error.hpp"
 #include "support/fd.hpp"
+#include "support/host_ranges.hpp"
 #include "support/layout.hpp"
 #include "support/text.hpp"
 
@@ -19,7 +19,7 @@ constexpr size_t max_mentions = 4'000'000;
 constexpr std::string_view blanks = " \t\r\n\v\f";
 constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 
-// Names become arguments of ssh and its kin, so none may look like an option.
+// Names become arguments of ssh and other starters, so none may look like an option.
 void check_name(const std::string& name) {
     const auto allowed = [](unsigned char letter) {
         return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_' ||
@@ -128,8 +128,7 @@ std::vector<uint32_t> parse_indexes(std::string_view list) {
     return indexes;
 }
 
-void for_each_host_line(const std::string& path,
-                        const std::function<void(std::string_view)>& read) {
+void for_each_line(const std::string& path, const std::function<void(std::string_view)>& read) {
     const std::string text = read_file(path, max_file_bytes);
     std::string_view rest = text;
     if (rest.starts_with("\xff\xfe") || rest.starts_with("\xfe\xff"))
@@ -140,14 +139,19 @@ void for_each_host_line(const std::string& path,
         const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
         rest.remove_prefix(line.size());
         rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(rest.size(), 1));
-        const std::string_view content = line.substr(0, line.find('#'));
+        const size_t first = line.find_first_not_of(blanks);
         try {
-            if (content.find_first_not_of(blanks) != std::string_view::npos)
-                read(content);
+            if (first != std::string_view::npos && line[first] != '#')
+                read(line);
         } catch (const Error& error) {
             throw Error(fmt::format("{}:{}: {}", path, number, error.what()));
         }
     }
+}
+
+void for_each_host_line(const std::string& path,
+                        const std::function<void(std::string_view)>& read) {
+    for_each_line(path, [&](std::string_view line) { read(line.substr(0, line.find('#'))); });
 }
 
 void HostList::add(const Host& host) {
@@ -213,12 +217,20 @@ void HostList::add_file(const std::string& path) {
         throw Error(path + " names no host");
 }
 
-std::vector<std::string> HostList::names() const {
-    std::vector<std::string> result;
-    result.reserve(hosts_.size());
-    for (const Host& host : hosts_)
-        result.push_back(host.name);
-    return result;
+std::vector<std::string> names_of(const std::vector<Host>& hosts) {
+    std::vector<std::string> names;
+    names.reserve(hosts.size());
+    for (const Host& host : hosts)
+        names.push_back(host.name);
+    return names;
+}
+
+HostList combined(const HostsByApp& by_app) {
+    HostList all;
+    for (const auto& [app, list] : by_app)
+        for (const Host& host : list.hosts())
+            all.add(host);
+    return all;
 }
 
 } // namespace jobshell

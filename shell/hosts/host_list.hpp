@@ -2,11 +2,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
-#include <unordered_map>
 #include <vector>
 
 namespace jobshell {
@@ -16,7 +16,7 @@ struct Host {
     uint32_t slots = 1;
     std::optional<uint32_t> limit; // the most tasks that it takes without --oversubscribe
 
-    // What a job may have of it, where an allocation or a pool knows.
+    // The cores and GPUs that a job may use on this host, if an allocation or a pool says.
     std::optional<uint32_t> cores = std::nullopt;
     std::optional<uint32_t> gpus = std::nullopt;
 
@@ -26,12 +26,13 @@ struct Host {
 
     std::string binding = {}; // Hydra's binding=, which stands for -bind-to on this host
 
-    // Where a list names it, for the launchers that go through the list entry by entry.
-    struct Entry {
+    // One occurrence of the host in a list, for the launchers that go through the list entry by
+    // entry.
+    struct Occurrence {
         uint32_t position = 0;
         uint32_t slots = 0;
     };
-    std::vector<Entry> entries = {};
+    std::vector<Occurrence> entries = {};
     bool is_bare_in_file = false; // a file names it once, with no count
 
     static Host with_slots(const std::string& name, uint32_t slots) { return {name, slots, slots}; }
@@ -40,6 +41,8 @@ struct Host {
                std::tie(other.name, other.slots, other.limit, other.user, other.port);
     }
 };
+
+std::vector<std::string> names_of(const std::vector<Host>& hosts);
 
 // Distinct hosts in order of first appearance. A host that recurs has its slots added up.
 class HostList {
@@ -51,15 +54,21 @@ public:
     void add_file(const std::string& path);
 
     const std::vector<Host>& hosts() const { return hosts_; }
-    std::vector<std::string> names() const;
+    std::vector<std::string> names() const { return names_of(hosts_); }
+
+    static auto fields(auto& self) { return std::tie(self.hosts_, self.index_of_, self.mentions_); }
 
 private:
     void add_entry(std::string_view entry, bool in_file);
 
     std::vector<Host> hosts_;
-    std::unordered_map<std::string, size_t> index_of_; // by lower-case name
+    std::map<std::string, size_t> index_of_; // by lower-case name
     size_t mentions_ = 0;
 };
+
+using HostsByApp = std::map<size_t, HostList>;
+
+HostList combined(const HostsByApp& by_app);
 
 // Throws unless the text is a number of slots.
 uint32_t parse_slots(std::string_view text);
@@ -69,8 +78,10 @@ std::vector<std::string> split_words(std::string_view text);
 // Numbers and ranges such as "0-3,8", in order. Throws for anything else.
 std::vector<uint32_t> parse_indexes(std::string_view list);
 
-// Calls `read` with each line of a host file, or a file like one, that is more than blanks and a
-// comment. An Error from it gains the file's name and the line's number.
+// Calls `read` with each line of a user's file that is more than blanks and a comment. An Error
+// from `read` gains the file's name and the line's number.
+void for_each_line(const std::string& path, const std::function<void(std::string_view)>& read);
+// The same for a host file, or a file like one, in which a comment may also end a line.
 void for_each_host_line(const std::string& path, const std::function<void(std::string_view)>& read);
 
 } // namespace jobshell

@@ -28,7 +28,7 @@ bool is_short_form(std::string_view name, std::string_view full_name) {
     return same_ignoring_case(name, without_domain(full_name));
 }
 
-// n1-ib, n1ib0 and ib-n1 are built on n1, but n10 is not.
+// Whether `name` is derived from `stem`: n1-ib, n1ib0 and ib-n1 are from n1, but n10 is not.
 bool is_built_on(const std::string& name, const std::string& stem) {
     const size_t start = name.find(stem);
     if (stem.empty() || start == std::string::npos)
@@ -83,14 +83,7 @@ bool is_local_alias(const std::string& name) {
 }
 
 std::optional<size_t> find_host(const std::vector<std::string>& hosts, std::string_view name) {
-    auto found = std::find_if(hosts.begin(), hosts.end(), [&](const std::string& host) {
-        return same_ignoring_case(host, name);
-    });
-    if (found == hosts.end())
-        found = std::find_if(hosts.begin(), hosts.end(), [&](const std::string& host) {
-            return is_short_form(host, name) || is_short_form(name, host);
-        });
-    return found == hosts.end() ? std::nullopt : std::optional<size_t>(found - hosts.begin());
+    return HostIndex(hosts).find(name);
 }
 
 HostIndex::HostIndex(const std::vector<std::string>& hosts) {

@@ -32,11 +32,6 @@ struct RankStatus {
     uint64_t cpu_milliseconds = 0;
     uint64_t memory_bytes = 0; // resident
     std::string waits_in;      // an MPI or C library function, or else one of the kernel's
-
-    static auto fields(auto& self) {
-        return std::tie(self.rank, self.pid, self.task_pid, self.state, self.cpu_percent,
-                        self.cpu_milliseconds, self.memory_bytes, self.waits_in);
-    }
 };
 
 struct Findings {
@@ -50,8 +45,6 @@ struct Findings {
     // For tasks that have ended.
     void note_exited(Query query, std::span<const Task> tasks);
     void merge(const Findings& other);
-
-    static auto fields(auto& self) { return std::tie(self.stacks, self.statuses, self.notes); }
 };
 
 } // namespace jobshell::inspect

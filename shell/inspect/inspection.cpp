@@ -1,30 +1,28 @@
 #include "shell/inspect/inspection.hpp"
 
-#include "shell/inspect/sampling.hpp"
+#include "shell/inspect/processes.hpp"
 #include "shell/inspect/snapshots.hpp"
-#include "shell/installation.hpp"
 #include "support/frame.hpp"
-
-#include <fcntl.h>
 
 #include <thread>
 
 namespace jobshell::inspect {
 namespace {
 
-// A stuck task can block this for ever, so it owns all that it uses and nobody waits for it.
-void gather(Query query, const std::vector<Task>& tasks, Duration time_limit, const Fd& unwinder,
-            const Fd& answers) noexcept {
+// A stuck task can block this for ever, so its thread owns all that it uses and is never joined.
+void gather(Query query, const std::vector<Task>& tasks, Duration time_limit,
+            const TakeSnapshots& take, const Fd& unwinder, const Fd& answers) noexcept {
     const sigset_t broken_pipe = signal_set({SIGPIPE});
     pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
-    const Clock::time_point start = Clock::now();
+    const Clock::time_point deadline = Clock::now() + time_limit / 2;
+    const Threads which = query == Query::status ? Threads::main : Threads::all;
     try {
-        write_all(unwinder.get(), frame(Request{query != Query::whole_stacks, time_limit}));
         if (query == Query::status)
-            for (const RankStatus& status : sample(tasks))
+            for (const RankStatus& status : measure_statuses(tasks))
                 write_all(answers.get(), frame(Answer{.rank = status.rank, .status = status}));
-        for (const Snapshot& snapshot : take_snapshots(tasks, start + time_limit / 2))
-            write_all(unwinder.get(), frame(snapshot));
+        for (const ProcessSnapshot& process :
+             take ? take() : take_snapshots(tasks, which, deadline))
+            send_snapshot(unwinder, process);
     } catch (const std::exception&) {
         return; // out of memory or threads; the ranks that are left get a note
     }
@@ -33,8 +31,9 @@ void gather(Query query, const std::vector<Task>& tasks, Duration time_limit, co
 } // namespace
 
 Inspection::Inspection(EventLoop& loop, Query query, std::vector<Task> tasks, Duration time_limit,
-                       const StartUnwinder& start_unwinder, OnDone on_done)
-    : query_(query), on_done_(std::move(on_done)), end_(loop, [this] { finish(); }) {
+                       Children& children, OnDone on_done, TakeSnapshots take)
+    : query_(query), on_done_(std::move(on_done)), unwinder_(children),
+      end_(loop, [this] { finish(); }) {
     for (const Task& task : tasks) {
         unanswered_.insert(task.rank);
         if (query == Query::status)
@@ -44,21 +43,20 @@ Inspection::Inspection(EventLoop& loop, Query query, std::vector<Task> tasks, Du
     if (tasks.empty())
         return;
     try {
-        auto [to_unwinder, unwinders_input] = make_socket_pair();
-        auto [from_unwinder, unwinders_output] = make_socket_pair();
-        const Fd nowhere(checked(open("/dev/null", O_WRONLY | O_CLOEXEC), "cannot open /dev/null"));
-        start_unwinder(installation::private_file("js-unwind"),
-                       {unwinders_input.get(), unwinders_output.get(), nowhere.get()});
+        UnwinderLink link =
+            unwinder_.start({query == Query::whole_stacks ? UnwindRequest::Wants::whole_stacks
+                                                          : UnwindRequest::Wants::folded_stacks,
+                             time_limit});
         answers_.emplace(
-            loop, std::move(from_unwinder),
+            loop, std::move(link.answers),
             [this](std::string_view bytes) { return take_answer(bytes); },
             [this, end = Clock::now() + time_limit] {
                 if (Clock::now() < end)
                     why_unanswered_ = "could not be inspected: js-unwind ended early";
                 end_.start({});
             });
-        std::thread(gather, query, std::move(tasks), time_limit, std::move(to_unwinder),
-                    std::move(unwinders_output))
+        std::thread(gather, query, std::move(tasks), time_limit, std::move(take),
+                    std::move(link.snapshots), std::move(link.unwinders_output))
             .detach();
         end_.start(time_limit);
     } catch (const std::exception& failure) {
@@ -73,15 +71,17 @@ size_t Inspection::take_answer(std::string_view bytes) {
     const auto answer = wire::decode<Answer>(*body);
     if (answer.status) {
         statuses_[answer.rank] = *answer.status;
-    } else if (unanswered_.erase(answer.rank) != 0) {
+    } else if (query_ != Query::status) {
         const RankSet rank = RankSet::range(answer.rank, 1);
-        if (query_ != Query::status)
-            findings_.stacks.add(rank, answer.stack);
-        else if (!answer.waits_in.empty())
-            statuses_[answer.rank].waits_in = answer.waits_in;
-        if (query_ != Query::status && !answer.note.empty())
-            findings_.note(rank, answer.note);
+        for (const Stack& stack : answer.stacks)
+            findings_.stacks.add(rank, stack);
+        for (const std::string& note : answer.notes)
+            findings_.note(rank, note);
+    } else if (!answer.waits_in.empty()) {
+        statuses_[answer.rank].waits_in = answer.waits_in;
     }
+    if (answer.completes_rank)
+        unanswered_.erase(answer.rank);
     if (unanswered_.empty())
         end_.start({});
     return frame_header_size + body->size();

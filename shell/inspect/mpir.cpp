@@ -19,7 +19,8 @@ volatile int MPIR_proctable_size = 0;
 volatile int MPIR_being_debugged = 0;
 volatile int MPIR_debug_state = 0;
 
-// A debugger looks only at whether these exist: jobshell is no rank, and it releases the tasks.
+// A debugger only checks that these exist. They say that jobshell is no rank, and releases the
+// tasks itself.
 int MPIR_i_am_starter = 0;
 int MPIR_partial_attach_ok = 0;
 

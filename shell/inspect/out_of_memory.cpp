@@ -1,11 +1,11 @@
 #include "shell/inspect/out_of_memory.hpp"
 
+#include "shell/inspect/memory.hpp"
 #include "support/error.hpp"
 #include "support/fd.hpp"
 #include "support/text.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
@@ -14,7 +14,7 @@
 namespace jobshell::inspect {
 namespace {
 
-// None if the file is missing. That is common, and every job comes here, so it throws nothing.
+// Empty if the file is missing. That is common and every job gets here, so avoid throwing.
 std::vector<std::string> lines_of(const std::string& path) {
     const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     std::array<char, 8192> text;
@@ -35,13 +35,6 @@ std::string parent_of(const std::string& folder) {
 
 } // namespace
 
-std::string bytes_text(uint64_t bytes) {
-    const double mebibytes = static_cast<double>(bytes) / (1 << 20);
-    if (mebibytes >= 1024)
-        return fmt::format("{:.1f} GiB", mebibytes / 1024);
-    return fmt::format("{:.{}f} MiB", mebibytes, mebibytes < 10 ? 1 : 0);
-}
-
 std::string OutOfMemory::text() const {
     return "ran out of memory (its peak was " + bytes_text(peak_bytes) +
            (limit_bytes != 0 ? ", and its cgroup may use " + bytes_text(limit_bytes) : "") + ")";
@@ -60,7 +53,7 @@ OutOfMemoryWatch::OutOfMemoryWatch(const std::string& root) : top_(root + "/sys/
         if (line.starts_with("0::"))
             path = line.substr(3);
     }
-    // In a container, the top may be the very cgroup that the path names.
+    // In a container, the top of the cgroup mount may itself be the cgroup that the path names.
     for (folder_ = top_ + path; folder_.size() >= top_.size(); folder_ = parent_of(folder_)) {
         if (const std::optional<uint64_t> kills = count_kills()) {
             explained_kills_ = *kills;
@@ -81,7 +74,7 @@ std::optional<OutOfMemory> OutOfMemoryWatch::explain(int status, int signal, con
         return std::nullopt;
     ++explained_kills_;
 
-    constexpr uint64_t no_limit = uint64_t{1} << 62; // version 1 says so with a huge number
+    constexpr uint64_t no_limit = uint64_t{1} << 62; // cgroup v1 reports no limit as a huge number
     uint64_t limit = no_limit;
     for (std::string folder = folder_; folder.size() >= top_.size(); folder = parent_of(folder)) {
         const std::string file = is_version_1_ ? "/memory.limit_in_bytes" : "/memory.max";

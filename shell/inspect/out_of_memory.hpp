@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <tuple>
 
 namespace jobshell::inspect {
 
@@ -15,7 +14,6 @@ struct OutOfMemory {
 
     // "ran out of memory (its peak was 1.9 GiB, and its cgroup may use 2.0 GiB)"
     std::string text() const;
-    static auto fields(auto& self) { return std::tie(self.peak_bytes, self.limit_bytes); }
 };
 
 // Tells the kernel's kills for lack of memory from other SIGKILLs, by the count that the memory
@@ -33,12 +31,9 @@ private:
     std::optional<uint64_t> count_kills() const;
 
     std::string top_;
-    std::string folder_; // the shell's cgroup, or the nearest above it that counts
+    std::string folder_; // the shell's cgroup, or its nearest ancestor that counts kills
     bool is_version_1_ = false;
     uint64_t explained_kills_ = 0;
 };
-
-// "1.9 GiB"
-std::string bytes_text(uint64_t bytes);
 
 } // namespace jobshell::inspect

@@ -8,67 +8,112 @@
 #include <sys/user.h>
 
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <cstddef>
+#include <cstring>
 
 namespace jobshell::inspect {
 namespace {
 
-// The kernel's general registers, and where DWARF's are among them.
-using Registers = std::array<uint64_t, ELF_NGREG>;
+// For each of DWARF's register numbers, the index in one of the kernel's lists of registers.
+using RegisterOrder = std::map<uint32_t, size_t>;
 
 #if defined(__x86_64__)
 constexpr uint32_t dwarf_stack_pointer = 7;
-constexpr size_t program_counter_index = offsetof(user_regs_struct, rip) / sizeof(uint64_t);
+constexpr uint32_t dwarf_program_counter = 16;
+constexpr size_t context_offset = offsetof(mcontext_t, gregs);
 
-std::map<uint32_t, uint64_t> by_dwarf_number(const Registers& registers) {
-    // rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15, rip
-    std::map<uint32_t, uint64_t> numbered;
-    for (const size_t index : {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16})
-        numbered.emplace(numbered.size(), registers[index]);
-    return numbered;
+// rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15, rip
+RegisterOrder numbered(std::initializer_list<size_t> indexes) {
+    RegisterOrder order;
+    for (const size_t index : indexes)
+        order.emplace(order.size(), index);
+    return order;
+}
+
+RegisterOrder ptrace_order() {
+    return numbered({10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16});
+}
+
+RegisterOrder context_order() {
+    return numbered({13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16});
+}
+
+RegisterOrder perf_order() {
+    return numbered({0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8});
 }
 #elif defined(__powerpc64__) || defined(__aarch64__)
+constexpr uint32_t dwarf_program_counter = ~0U; // DWARF has no number for it
 #if defined(__powerpc64__)
 constexpr uint32_t dwarf_stack_pointer = 1;
+constexpr size_t context_offset = offsetof(mcontext_t, gp_regs);
 #else
 constexpr uint32_t dwarf_stack_pointer = 31;
+constexpr size_t context_offset = offsetof(mcontext_t, regs);
 #endif
-constexpr size_t program_counter_index = 32;
 
-std::map<uint32_t, uint64_t> by_dwarf_number(const Registers& registers) {
-    std::map<uint32_t, uint64_t> numbered;
+RegisterOrder ptrace_order() {
+    RegisterOrder order{{dwarf_program_counter, 32}};
     for (uint32_t number = 0; number < 32; ++number)
-        numbered[number] = registers[number];
+        order[number] = number;
 #if defined(__powerpc64__)
-    numbered[65] = registers[36]; // the link register
+    order[65] = 36; // the link register
 #endif
-    return numbered;
+    return order;
 }
+
+constexpr auto context_order = ptrace_order;
+constexpr auto perf_order = ptrace_order;
 #else
 #error "jobshell knows the registers of x86-64, ppc64le and AArch64"
 #endif
 
-bool get_registers(pid_t thread, Registers& registers) {
-    iovec place{registers.data(), sizeof registers};
-    return ptrace(PTRACE_GETREGSET, thread, NT_PRSTATUS, &place) == 0;
+void set_from_list(ThreadSnapshot& thread, const RegisterOrder& order, const void* list) {
+    for (const auto& [number, index] : order)
+        std::memcpy(&thread.registers[number],
+                    static_cast<const char*>(list) + index * sizeof(uint64_t), sizeof(uint64_t));
+    thread.stack_pointer = thread.registers[dwarf_stack_pointer];
+    thread.program_counter = thread.registers.extract(dwarf_program_counter).mapped();
 }
 
 } // namespace
 
-bool read_registers(pid_t thread, Snapshot& snapshot) {
-    Registers registers{};
-    if (!get_registers(thread, registers))
+bool read_registers(ThreadSnapshot& thread) {
+    std::array<uint64_t, ELF_NGREG> list{};
+    iovec place{list.data(), sizeof list};
+    if (ptrace(PTRACE_GETREGSET, thread.id, NT_PRSTATUS, &place) != 0)
         return false;
-    snapshot.registers = by_dwarf_number(registers);
-    set_registers(snapshot, snapshot.registers[dwarf_stack_pointer],
-                  registers[program_counter_index]);
+    set_from_list(thread, ptrace_order(), list.data());
     return true;
 }
 
-void set_registers(Snapshot& snapshot, uint64_t stack_pointer, uint64_t program_counter) {
-    snapshot.registers[dwarf_stack_pointer] = snapshot.stack_pointer = stack_pointer;
-    snapshot.program_counter = program_counter;
+void set_registers(ThreadSnapshot& thread, uint64_t stack_pointer, uint64_t program_counter) {
+    thread.registers[dwarf_stack_pointer] = thread.stack_pointer = stack_pointer;
+    thread.program_counter = program_counter;
+}
+
+void set_registers(ThreadSnapshot& thread, const mcontext_t& context) {
+    set_from_list(thread, context_order(),
+                  reinterpret_cast<const char*>(&context) + context_offset);
+}
+
+uint64_t perf_register_mask() {
+    uint64_t mask = 0;
+    for (const auto& [number, index] : perf_order())
+        mask |= uint64_t{1} << index;
+    return mask;
+}
+
+// A sample has no gaps for the registers that were not asked for.
+void set_perf_registers(ThreadSnapshot& thread, std::span<const uint64_t> values) {
+    static const RegisterOrder packed = [] {
+        RegisterOrder order = perf_order();
+        for (auto& [number, index] : order)
+            index = std::popcount(perf_register_mask() & ((uint64_t{1} << index) - 1));
+        return order;
+    }();
+    set_from_list(thread, packed, values.data());
 }
 
 void restart_interrupted_call([[maybe_unused]] pid_t thread) {
@@ -78,7 +123,7 @@ void restart_interrupted_call([[maybe_unused]] pid_t thread) {
     if (ptrace(PTRACE_GETREGS, thread, nullptr, &registers) != 0)
         return;
     const auto call = static_cast<long>(registers.orig_rax);
-    // These two have had an effect by the time they fail.
+    // close and connect have had an effect by the time they fail, so they must not be restarted.
     if (call >= 0 && call != SYS_close && call != SYS_connect &&
         static_cast<long>(registers.rax) == -EINTR)
         ptrace(PTRACE_POKEUSER, thread, offsetof(user_regs_struct, rax), -restart_unless_handled);

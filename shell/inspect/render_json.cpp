@@ -1,6 +1,6 @@
 #include "shell/inspect/render.hpp"
 
-#include "shell/json.hpp"
+#include "support/json.hpp"
 
 namespace jobshell::inspect {
 namespace {
@@ -30,9 +30,15 @@ std::string document(const Findings& findings, const JobNames& job, const char* 
 std::string stacks_json(const Findings& findings, const JobNames& job) {
     Json stacks = Json::array();
     for (const StackTree::Group& group : findings.stacks.groups()) {
+        Json& stack = stacks.emplace_back();
+        stack["ranks"] = group.ranks.list();
         Json functions;
         Json locations;
         for (const Frame& frame : group.stack) {
+            if (frame.kind != Frame::Kind::call) {
+                stack[frame.kind == Frame::Kind::thread ? "thread" : "process"] = frame.function;
+                continue;
+            }
             functions.push_back(frame.function);
             Json& location = locations.emplace_back();
             location["library"] = text_or_null(frame.library);
@@ -41,8 +47,6 @@ std::string stacks_json(const Findings& findings, const JobNames& job) {
             if (frame.last_line > frame.line)
                 location["last_line"] = frame.last_line;
         }
-        Json& stack = stacks.emplace_back();
-        stack["ranks"] = group.ranks.list();
         stack["frames"] = std::move(functions);
         stack["locations"] = std::move(locations);
     }

@@ -18,19 +18,25 @@ std::vector<std::string> functions_of(const Stack& stack) {
     return functions;
 }
 
-// A line number is shown for the last frame that has one, and wherever it is what tells this stack
-// from its twins: those with the same functions.
+// Shows a line number for each library's last frame that has one, and wherever only the line
+// differs from another stack with the same functions.
 std::string path_text(const Stack& stack, const std::vector<const Stack*>& twins) {
-    const auto last_located = std::find_if(stack.rbegin(), stack.rend(),
-                                           [](const Frame& frame) { return frame.line != 0; });
+    std::map<std::string, const Frame*> last_located;
+    for (const Frame& frame : stack)
+        if (frame.line != 0)
+            last_located[frame.library] = &frame;
+    std::string owner;
     std::vector<std::string> labels;
-    for (auto frame = stack.begin(); frame != stack.end(); ++frame) {
-        const bool shows_line = frame + 1 == last_located.base() ||
-                                std::any_of(twins.begin(), twins.end(), [&](const Stack* twin) {
-                                    return (*twin)[labels.size()] != *frame;
+    for (const Frame& frame : stack) {
+        const bool shows_line = last_located[frame.library] == &frame ||
+                                std::ranges::any_of(twins, [&](const Stack* twin) {
+                                    return (*twin)[&frame - stack.data()] != frame;
                                 });
-        labels.push_back(shows_line ? frame_label(*frame)
-                                    : printable(frame->function, longest_name));
+        if (frame.kind != Frame::Kind::call)
+            owner += frame_label(frame) + ": ";
+        else
+            labels.push_back(shows_line ? frame_label(frame)
+                                        : printable(frame.function, longest_name));
     }
     std::vector<std::string> parts;
     for (auto first = labels.begin(); first != labels.end();) {
@@ -40,7 +46,7 @@ std::string path_text(const Stack& stack, const std::vector<const Stack*>& twins
                                          : fmt::format("{} ({} times)", *first, end - first));
         first = end;
     }
-    return join(parts, " > ");
+    return owner + join(parts, " > ");
 }
 
 } // namespace
@@ -52,11 +58,17 @@ std::string ranks_label(const RankSet& ranks, const JobNames& job) {
 
 std::string frame_label(const Frame& frame) {
     std::string label = printable(frame.function, longest_name);
+    if (frame.kind != Frame::Kind::call)
+        return (frame.kind == Frame::Kind::thread ? "thread " : "process ") + label;
     if (frame.line != 0)
         label +=
             fmt::format(" ({}:{}{})", printable(frame.file), frame.line,
                         frame.last_line > frame.line ? fmt::format("-{}", frame.last_line) : "");
     return label;
+}
+
+std::string stack_text(const Stack& stack) {
+    return path_text(stack, {});
 }
 
 std::string stacks_text(const Findings& findings, const JobNames& job) {

@@ -1,6 +1,6 @@
 #include "shell/inspect/render.hpp"
 
-#include "shell/inspect/out_of_memory.hpp"
+#include "shell/inspect/memory.hpp"
 #include "support/text.hpp"
 
 #include <fmt/core.h>
@@ -64,7 +64,7 @@ private:
     std::optional<uint64_t> median_;
 };
 
-// In a large job, ranks in the same condition share a row. The first outliers keep their own.
+// In a large job, ranks in the same condition share a row. The first few outliers get a row each.
 std::vector<Group> groups_of(const std::vector<RankStatus>& statuses, const Measure& cpu,
                              const Measure& memory) {
     std::vector<Group> groups;

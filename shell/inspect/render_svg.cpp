@@ -1,6 +1,6 @@
 #include "shell/inspect/render.hpp"
 
-#include "shell/json.hpp"
+#include "support/json.hpp"
 #include "support/text.hpp"
 
 #include <fmt/core.h>
@@ -85,7 +85,7 @@ private:
     const std::vector<StackTree::Node>& nodes_;
     const JobNames& job_;
     std::vector<std::vector<size_t>> callees_; // by Node::caller's numbers
-    std::vector<RankSet> ranks_;               // that pass through
+    std::vector<RankSet> ranks_;               // the ranks whose stacks pass through each node
     std::string body_;
     size_t rows_ = 0;
     size_t width_ = 0;

@@ -8,11 +8,14 @@
 namespace jobshell::inspect {
 namespace {
 
-using Key = std::tuple<uint32_t, std::string, std::string, std::string, bool, uint32_t>;
+using Key =
+    std::tuple<uint32_t, std::string, std::string, std::string, bool, uint32_t, Frame::Kind>;
 
 Key key_of(uint32_t caller, const Frame& frame) {
     const bool is_range = frame.last_line != 0;
-    return {caller, frame.function, frame.library, frame.file, is_range, is_range ? 0 : frame.line};
+    return {caller,     frame.function, frame.library,
+            frame.file, is_range,       is_range ? 0 : frame.line,
+            frame.kind};
 }
 
 } // namespace
@@ -45,7 +48,7 @@ void StackTree::merge(const StackTree& other) {
     for (uint32_t index = 0; index < nodes_.size(); ++index)
         numbers.emplace(key_of(nodes_[index].caller, nodes_[index].frame), index + 1);
 
-    std::vector<uint32_t> ours{0}; // for each of the other's numbers
+    std::vector<uint32_t> ours{0}; // maps the other tree's node numbers to ours
     std::vector<size_t> depths{0};
     for (const Node& theirs : other.nodes_) {
         if (theirs.caller >= ours.size() || depths[theirs.caller] >= most_frames ||
@@ -79,10 +82,9 @@ std::vector<StackTree::Group> StackTree::groups() const {
         }
         std::reverse(group.stack.begin(), group.stack.end());
     }
-    std::sort(groups.begin(), groups.end(), [](const Group& a, const Group& b) {
-        return a.ranks.size() != b.ranks.size()
-                   ? a.ranks.size() > b.ranks.size()
-                   : a.ranks.ranges()[0].first < b.ranks.ranges()[0].first;
+    std::ranges::stable_sort(groups, {}, [](const Group& group) {
+        return std::tuple(group.stack[0].kind != Frame::Kind::call, -int64_t{group.ranks.size()},
+                          group.ranks.ranges()[0].first);
     });
     return groups;
 }

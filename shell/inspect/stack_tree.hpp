@@ -8,6 +8,10 @@
 namespace jobshell::inspect {
 
 struct Frame {
+    // A stack that is not of a rank's main thread starts with the name of its process, of its
+    // thread, or both, in `function`. So only stacks with the same names merge.
+    enum class Kind : uint8_t { call, process, thread };
+
     std::string function; // "LIBRARY+0xOFFSET" where there is no symbol
     std::string library;  // the file's name, without its folder
     std::string file;     // of the source, where there is debug information
@@ -15,11 +19,9 @@ struct Frame {
     // Set in the innermost frame only. Ranks that are busy in one function are each at some line
     // of it, so there the lines merge into a range.
     uint32_t last_line = 0;
+    Kind kind = Kind::call;
 
     bool operator==(const Frame&) const = default;
-    static auto fields(auto& self) {
-        return std::tie(self.function, self.library, self.file, self.line, self.last_line);
-    }
 };
 
 using Stack = std::vector<Frame>; // outermost first
@@ -30,11 +32,9 @@ public:
     static constexpr size_t most_frames = 1024; // of one stack
 
     struct Node {
-        uint32_t caller = 0; // that node's index plus one; 0 for an outermost frame
+        uint32_t caller = 0; // the calling node's index plus one; 0 for an outermost frame
         Frame frame;
         RankSet ranks; // whose stacks end here
-
-        static auto fields(auto& self) { return std::tie(self.caller, self.frame, self.ranks); }
     };
 
     struct Group {
@@ -48,7 +48,7 @@ public:
 
     // Callers come before their callees.
     const std::vector<Node>& nodes() const { return nodes_; }
-    // The most common stack first.
+    // Main threads first, and then the most common stack first.
     std::vector<Group> groups() const;
 
     static auto fields(auto& self) { return std::tie(self.nodes_); }

@@ -7,8 +7,8 @@ namespace jobshell {
 // What stands before each of a task's lines, but for the time. Empty if the job has no labels.
 std::string label_of(const JobSpec& job, const TaskFacts& task, Channel channel);
 
-// Merges the output of many ranks into one stream. Without labels it adds nothing to their bytes.
-// With them, every line begins with its own, and another rank's unfinished line is ended first.
+// Merges the output of many ranks into one stream. Without labels it adds no bytes. With labels,
+// each line begins with its rank's label, and another rank's unfinished line is ended first.
 class LineLabeller {
 public:
     explicit LineLabeller(const Stdio& stdio)

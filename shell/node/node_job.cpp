@@ -2,8 +2,8 @@
 
 #include "shell/node/shell.hpp"
 #include "shell/node/terminal.hpp"
-#include "shell/process/proc.hpp"
 #include "support/overloaded.hpp"
+#include "support/process/proc.hpp"
 
 namespace jobshell {
 namespace {
@@ -17,30 +17,39 @@ Scratch created(Scratch scratch) {
     return scratch;
 }
 
+bool uses_openshmem(const std::vector<pid_t>& processes) {
+    return std::ranges::any_of(processes, [](pid_t pid) {
+        const std::string mappings = proc::file(pid, "maps");
+        return std::ranges::any_of(
+            std::array{"/liboshmem.so", "/libsma.so", "/libnvshmem"},
+            [&](const char* name) { return mappings.find(name) != std::string::npos; });
+    });
+}
+
 } // namespace
 
 NodeJob::Setup::Setup(std::shared_ptr<const JobSpec> job, NodeId node, const Environment& inherited,
-                      Scratch directories)
+                      Scratch directories, const std::vector<uint32_t>& busy_cpus)
     : spec(std::move(job)), scratch(created(std::move(directories))),
-      tasks(spec->plan, node, inherited, scratch), output(open_output_files(*spec, tasks)) {}
+      tasks(*spec, node, inherited, scratch, busy_cpus), output(open_output_files(*spec, tasks)) {}
 
 NodeJob::NodeJob(Shell& shell, std::shared_ptr<const JobSpec> spec, Fd callers_stdin)
     : shell_(shell), spec_(std::move(spec)), plan_(spec_->plan),
       node_(spec_->node_at(shell.tree().self())),
       scope_(shell.loop(),
              [this](const Error& error) {
-                 tell_root(report::Failure{error.what(), error.status()});
+                 send_report(report::Failure{error.what(), error.status()});
              }),
-      clean_up_deadline_(scope_, [this] { tell_root(report::Stage::done); }) {
+      clean_up_deadline_(scope_, [this] { send_report(report::Stage::done); }) {
     scope_.guard([&] {
         if (node_ < plan_.hosts.size())
             prepare(std::move(callers_stdin));
         else
-            add_namespace(TaskSetup(plan_, node_, {}, Scratch(plan_, {})).job_info(""));
+            add_namespace(TaskSetup(*spec_, node_, {}, Scratch(plan_, {}, "")).job_info());
     });
 }
 
-// If tasks have run, their files go with the shell's, once the last process is dead.
+// If tasks have run, their files are removed with the shell's, once the last process is dead.
 NodeJob::~NodeJob() {
     *self_ = nullptr;
     const bool has_run = tasks_ && tasks_->any_started();
@@ -53,7 +62,7 @@ NodeJob::~NodeJob() {
     }
 }
 
-void NodeJob::tell_root(const Report& report) {
+void NodeJob::send_report(const Report& report) {
     if (!std::holds_alternative<report::Interactive>(report) ||
         !std::exchange(is_interactive_, true))
         shell_.tree().report(spec_->id, report);
@@ -79,35 +88,53 @@ void NodeJob::add_namespace(JobInfo job) {
 
 void NodeJob::prepare(Fd callers_stdin) {
     Environment inherited = shell_.environment_for(plan_);
-    Scratch scratch(plan_, inherited);
+    Scratch scratch(plan_, inherited, shell_.scratch_tag());
     track(scratch.leftovers());
     worker_ = std::make_unique<Worker>(scope_);
-    worker_->run([this, spec = spec_, node = node_, environment = std::move(inherited), scratch,
-                  input = std::make_shared<Fd>(std::move(callers_stdin))]() -> Callback {
-        set_thread_umask(spec->umask);
-        const auto setup = std::make_shared<Setup>(spec, node, environment, scratch);
-        return [this, setup, input] { become_ready(setup, std::move(*input)); };
-    });
+    worker_->run(
+        [this, spec = spec_, node = node_, environment = std::move(inherited), scratch,
+         busy_cpus = spec_->spawn_number > 0 ? shell_.busy_cpus() : std::vector<uint32_t>(),
+         input = std::make_shared<Fd>(std::move(callers_stdin))]() -> Callback {
+            set_thread_umask(spec->umask);
+            const auto setup = std::make_shared<Setup>(spec, node, environment, scratch, busy_cpus);
+            return [this, setup, input] { become_ready(setup, std::move(*input)); };
+        });
+}
+
+void NodeJob::add_busy_cpus(std::vector<uint32_t>& cpus) const {
+    if (!tasks_)
+        return;
+    for (const auto& [rank, pid] : tasks_->running()) {
+        const std::vector<unsigned>& own = setup_->tasks.binding_of(rank).cpus;
+        cpus.insert(cpus.end(), own.begin(), own.end());
+    }
 }
 
 void NodeJob::become_ready(const std::shared_ptr<Setup>& setup, Fd callers_stdin) {
     setup_ = setup;
-    const auto tell = std::bind_front(&NodeJob::tell_root, this);
+    std::set<Leftover> never_made = std::exchange(leftovers_, setup->scratch.leftovers());
+    std::erase_if(never_made, [this](const Leftover& each) { return leftovers_.contains(each); });
+    shell_.guardian().forget(never_made);
+    const auto reporter = std::bind_front(&NodeJob::send_report, this);
     const std::vector<Rank>& ranks = setup->tasks.ranks();
-    add_namespace(setup->tasks.job_info(""));
+    add_namespace(setup->tasks.job_info());
     shell_.offer_front_ends(*nspace_, plan_);
-    input_ = std::make_unique<TaskInput>(scope_, plan_, ranks, std::move(callers_stdin), tell);
-    output_ = std::make_unique<TaskOutput>(scope_, plan_, std::move(setup->output), tell);
+    input_ = std::make_unique<TaskInput>(scope_, plan_, ranks, std::move(callers_stdin), reporter);
+    output_ = std::make_unique<TaskOutput>(scope_, plan_, std::move(setup->output), reporter);
     tasks_ = std::make_unique<Tasks>(
         scope_, shell_.children(), *worker_, ranks, plan_.timeouts.time_to_die(),
         Tasks::Handlers{std::bind_front(&NodeJob::prepare_task, this),
-                        std::bind_front(&NodeJob::task_ended, this), tell});
+                        std::bind_front(&NodeJob::task_ended, this), [this](const Report& news) {
+                            nspace_->when_settled({}, [this, news] { send_report(news); });
+                        }});
     if (std::vector<std::string> notes = setup->tasks.notes(); !notes.empty())
-        tell_root(report::Notes{std::move(notes)});
-    tell_root(report::Stage::ready);
+        send_report(report::Notes{std::move(notes)});
+    free_port_ = claim_free_port(plan_, node_, shell_.ports());
+    send_report(
+        report::Ready{setup->tasks.node_features() | spec_->parent_features, free_port_.number});
 }
 
-void NodeJob::obey(const Order& order) {
+void NodeJob::handle_order(const Order& order) {
     scope_.guard([&] {
         if (nspace_ == nullptr)
             return;
@@ -123,14 +150,13 @@ void NodeJob::obey(const Order& order) {
 void NodeJob::obey_about_tasks(const Order& order, Tasks& tasks) {
     const auto take_step = [&](order::Step step) {
         switch (step) {
-        case order::Step::start:
-            return tasks.start_more();
         case order::Step::suspend:
             return tasks.suspend();
         case order::Step::resume:
             return tasks.resume();
         case order::Step::finish:
-            return finish();
+        case order::Step::finish_sparing_daemons:
+            return finish(step == order::Step::finish_sparing_daemons);
         case order::Step::remove:
             return;
         }
@@ -138,14 +164,23 @@ void NodeJob::obey_about_tasks(const Order& order, Tasks& tasks) {
     const auto signal = [&](const order::Signal& sent) {
         if (!sent.ends_tasks)
             return tasks.signal(sent.number);
+        if (crashes_)
+            crashes_->stop();
         tasks.end(sent.number, [this] { scope_.guard([this] { nspace_->tasks_are_ending(); }); });
     };
     const auto feed = [&](const order::Input& input) {
         if (output_->shows_prompt())
-            tell_root(report::Interactive{});
+            send_report(report::Interactive{});
         input_->feed(input);
     };
-    std::visit(Overloaded{take_step, signal, feed,
+    const auto start = [&](const order::Start& job) {
+        job_features_ = job.features;
+        setup_->tasks.tune(job.features);
+        watch_tasks();
+        setup_->tasks.set_free_port(job.free_port);
+        tasks.start_more();
+    };
+    std::visit(Overloaded{start, take_step, signal, feed,
                           [&](const order::Credit& credit) { output_->add_credit(credit); },
                           [&](const OutputDeadline& deadline) { output_->set_deadline(deadline); },
                           [](const auto& /*is not about tasks*/) {}},
@@ -171,35 +206,52 @@ Tasks::Start NodeJob::prepare_task(uint32_t local_rank) {
 
 Fd NodeJob::open_stdout(Rank rank, Launch& launch) {
     const TerminalRank size = spec_->terminal.value_or(TerminalRank());
-    std::optional<Terminal> terminal =
-        plan_.stdio.pty ? open_terminal(size.rows, size.columns) : std::nullopt;
+    const bool is_users = spec_->terminal && size.rank == rank;
+    std::optional<Terminal> terminal = plan_.stdio.pty || is_users
+                                           ? open_terminal(size.rows, size.columns, is_users)
+                                           : std::nullopt;
     if (!terminal) {
         if (plan_.stdio.pty && !std::exchange(lacks_terminals_, true))
-            tell_root(report::Notes{{"no terminal is left for rank " + std::to_string(rank) +
-                                     " (-o pty), so its output may come late"}});
+            send_report(report::Notes{{"no terminal is left for rank " + std::to_string(rank) +
+                                       " (-o pty), so its output may come late"}});
         return output_->open_pipe(rank, Channel::out);
     }
-    const bool is_users = spec_->terminal && size.rank == rank;
-    if (is_users) {
+    if (is_users)
         input_->use_terminal(rank, duplicate(terminal->slave.get()),
                              duplicate(terminal->master.get()));
+    if (is_users && plan_.stdio.pty)
         launch.group = Launch::Group::own_session;
-    }
     output_->read_terminal(rank, std::move(terminal->master), is_users);
-    return std::move(terminal->slave);
+    return plan_.stdio.pty ? std::move(terminal->slave) : output_->open_pipe(rank, Channel::out);
 }
 
-// The job could not end if the exit went untold, whatever the task's last words set off.
+// Always report the exit, even if draining the task's output throws. Otherwise the job never ends.
 void NodeJob::task_ended(report::TaskExit exit, const rusage& usage) {
+    exit.crash = crashes_ ? crashes_->crash_of(exit.rank) : std::nullopt;
+    // The crash is the cause, even if another signal came meanwhile.
+    if (exit.crash && exit.crash->pid == exit.pid) {
+        exit.status = 0;
+        exit.signal = exit.crash->signal;
+        exit.ended_by_jobshell = false;
+    }
+    if (usage_)
+        exit.sampled = usage_->usage_of(exit.rank);
+    exit.peak_memory_bytes = std::max(exit.peak_memory_bytes, exit.sampled.peak_bytes);
     if (!exit.ended_by_jobshell)
         exit.out_of_memory = shell_.memory_watch().explain(exit.status, exit.signal, usage);
+    if (exit.out_of_memory)
+        exit.out_of_memory->peak_bytes = exit.peak_memory_bytes;
     scope_.guard([&] {
         output_->drain(exit.rank);
         nspace_->drain_task(exit.rank);
     });
+    nspace_->when_settled(exit.rank, [this, exit] { report_exit(exit); });
+}
+
+void NodeJob::report_exit(report::TaskExit exit) {
     exit.finalized = nspace_->presence(exit.rank) == Namespace::Presence::finalized;
     exit.skipped_finalize = nspace_->presence(exit.rank) == Namespace::Presence::joined;
-    tell_root(exit);
+    send_report(exit);
     scope_.guard([&] { nspace_->task_ended(exit.rank); });
     input_->close(exit.rank);
 }
@@ -213,25 +265,31 @@ void NodeJob::answer(const Query& query, const OnAnswer& on_answer) {
     on_answer(std::move(answer));
 }
 
-void NodeJob::inspect_tasks(inspect::Query query, Duration time_limit, const OnAnswer& on_answer) {
+void NodeJob::watch_tasks() {
+    using Scope = inspect::UsageMonitor::Scope;
+    if (plan_.stacks_on_timeout)
+        crashes_.emplace(scope_, setup_->scratch.tmp_dir, shell_.children());
+    if (plan_.summarises || plan_.measures_memory)
+        usage_.emplace(scope_, plan_.summarises ? Scope::everything : Scope::rank_memory,
+                       std::bind_front(&NodeJob::running_tasks, this), shell_.children());
+}
+
+std::vector<inspect::Task> NodeJob::running_tasks() const {
     std::vector<inspect::Task> running;
+    for (const auto& [rank, pid] : tasks_->running())
+        running.push_back({rank, pid});
+    return running;
+}
+
+void NodeJob::inspect_tasks(inspect::Query query, Duration time_limit, const OnAnswer& on_answer) {
     std::vector<inspect::Task> exited;
     const std::vector<Rank>& ranks = setup_->tasks.ranks();
-    for (size_t local = 0; local < ranks.size(); ++local) {
-        if (const pid_t pid = tasks_->pid_of(ranks[local]))
-            running.push_back({ranks[local], pid});
-        else if (tasks_->pids()[local] != 0)
+    for (size_t local = 0; local < ranks.size(); ++local)
+        if (tasks_->pid_of(ranks[local]) == 0 && tasks_->pids()[local] != 0)
             exited.push_back({ranks[local], tasks_->pids()[local]});
-    }
-    const auto start_unwinder = [this](const std::string& program, std::vector<int> descriptors) {
-        const std::vector<std::string> argv{"js-unwind"};
-        shell_.children().start(
-            {.program = program, .argv = argv, .descriptors = std::move(descriptors)},
-            Guardian::Role::task, [](const Children::Exit& /*shows in its answers*/) {});
-    };
     const auto place = inspections_.emplace(inspections_.end());
     *place = std::make_unique<inspect::Inspection>(
-        shell_.loop(), query, std::move(running), time_limit, start_unwinder,
+        shell_.loop(), query, running_tasks(), time_limit, shell_.children(),
         [this, place, query, exited, on_answer](inspect::Findings findings) {
             findings.note_exited(query, exited);
             on_answer({.findings = std::move(findings)});
@@ -254,28 +312,39 @@ Answer NodeJob::list_waits(const question::Waits& question) {
     return answer;
 }
 
-void NodeJob::finish() {
+void NodeJob::finish(bool spares_daemons) {
+    usage_.reset();
     scope_.guard([this] { nspace_->close(); });
-    output_->finish(std::bind_front(&NodeJob::end_orphans, this), [this] { clean_up(); });
+    output_->finish(std::bind_front(&NodeJob::end_orphans, this, spares_daemons),
+                    [this] { nspace_->when_settled({}, [this] { clean_up(); }); });
 }
 
-// An orphan that has left its group and cleared its environment could be any job's, so it goes
-// with the last of them.
-void NodeJob::end_orphans(const Callback& then) {
+// An orphan that has left its group and cleared its environment could belong to any job, so it is
+// killed when the last job ends.
+void NodeJob::end_orphans(bool spares_daemons, const Callback& then) {
     const auto is_ours = [this](pid_t pid) {
         return shell_.has_processes_only_of(*this) || tasks_->has_group(getpgid(pid)) ||
                proc::has_any_variable(pid, {setup_->scratch.task_mark()});
     };
-    sweep_ = std::make_unique<OrphanSweep>(scope_, shell_.children(), plan_.timeouts.time_to_die(),
-                                           is_ours, [this, then](const std::vector<pid_t>& left) {
-                                               is_swept_ = true;
-                                               if (!left.empty())
-                                                   tell_root(report::Survivors{{}, left});
-                                               then();
-                                           });
+    const auto is_daemon = [this](pid_t pid) {
+        const pid_t session = getsid(pid);
+        return session > 0 && session != getsid(0) && !tasks_->has_group(session);
+    };
+    sweep_ = std::make_unique<OrphanSweep>(
+        scope_, shell_.children(),
+        OrphanSweep::Rules{plan_.timeouts.time_to_die(), !tasks_->were_ended(), spares_daemons,
+                           is_ours, is_daemon},
+        [this, then](const OrphanSweep::Outcome& outcome) {
+            is_swept_ = true;
+            if (!outcome.killed_daemons.empty())
+                send_report(report::KilledDaemons{outcome.killed_daemons});
+            if (!outcome.survivors.empty())
+                send_report(report::Survivors{{}, outcome.survivors});
+            then();
+        });
 }
 
-// A task that could not be killed may hold the job's first worker for ever.
+// A task that could not be killed may block the job's worker thread for ever, so use a new one.
 void NodeJob::clean_up() {
     if (tasks_->has_survivors())
         worker_ = std::make_unique<Worker>(scope_);
@@ -294,16 +363,19 @@ void NodeJob::clean_up() {
             clean_up_deadline_.stop();
             shell_.guardian().forget(leftovers);
             if (news)
-                tell_root(*news);
-            tell_root(report::Stage::done);
+                send_report(*news);
+            send_report(report::Stage::done);
         };
     });
 }
 
 void NodeJob::report(const TaskEvent& event) {
-    if (const auto* abort = std::get_if<task_event::Aborted>(&event); abort && output_)
+    const auto* abort = std::get_if<task_event::Aborted>(&event);
+    if (abort != nullptr && output_)
         output_->drain(abort->rank);
-    tell_root(event);
+    if (abort != nullptr && abort->code == 0 && uses_openshmem(processes_of(abort->rank)))
+        return send_report(TaskEvent(task_event::Aborted{abort->rank, 0, "", true}));
+    send_report(event);
 }
 
 void NodeJob::remove_at_end(const std::string& path) {
@@ -317,10 +389,11 @@ void NodeJob::remove_tree_at_end(const std::string& path) {
 }
 
 std::string NodeJob::topology_xml() {
-    return shell_.topology_xml();
+    return shell_.topology_xml((job_features_ & (feature::fabric | feature::gpu)) != 0);
 }
 
-// A dying process closes its sockets first, so those that fail of that could be reaped before it.
+// A dying process closes its sockets first, so peers that fail as a result could be reaped before
+// it. Reap it now.
 void NodeJob::client_lost(Rank rank) {
     if (tasks_)
         tasks_->reap_if_dying(rank);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "pmix_server/exchange/exchange.hpp"
-#include "shell/inspect/inspection.hpp"
+#include "shell/inspect/crash_watch.hpp"
+#include "shell/inspect/usage_monitor.hpp"
+#include "shell/node/free_port.hpp"
 #include "shell/node/orphan_sweep.hpp"
 #include "shell/node/task_input.hpp"
 #include "shell/node/task_output.hpp"
@@ -12,8 +14,8 @@ namespace jobshell {
 
 class Shell;
 
-// One job on one shell. It runs the node's tasks as the root orders and reports on them, and judges
-// nothing. On a shell that has none of its tasks, it is only the job's namespace.
+// One job on one shell. It runs the node's tasks as the root orders and reports on them, but leaves
+// all decisions to the root. On a shell with none of the job's tasks, it only holds the namespace.
 class NodeJob final : private NamespaceHost {
 public:
     NodeJob(Shell& shell, std::shared_ptr<const JobSpec> spec, Fd callers_stdin);
@@ -21,15 +23,16 @@ public:
     NodeJob(const NodeJob&) = delete;
     NodeJob& operator=(const NodeJob&) = delete;
 
-    void obey(const Order& order);
+    void handle_order(const Order& order);
     void answer(const Query& query, const OnAnswer& on_answer);
+    void add_busy_cpus(std::vector<uint32_t>& cpus) const;
     bool may_have_processes() const { return tasks_ && !is_swept_; }
 
 private:
-    // What is made off the loop, since it needs the file system.
+    // The state that is prepared on a worker thread, since it needs the file system.
     struct Setup {
         Setup(std::shared_ptr<const JobSpec> job, NodeId node, const Environment& inherited,
-              Scratch directories);
+              Scratch directories, const std::vector<uint32_t>& busy_cpus);
 
         std::shared_ptr<const JobSpec> spec;
         Scratch scratch;
@@ -45,7 +48,7 @@ private:
     std::vector<pid_t> processes_of(Rank rank) override;
     void spawn(Rank parent, const SpawnRequest& request, const OnSpawned& then) override;
 
-    void tell_root(const Report& report);
+    void send_report(const Report& report);
     void track(const std::set<Leftover>& leftovers);
     void add_namespace(JobInfo job);
     void prepare(Fd callers_stdin);
@@ -53,18 +56,22 @@ private:
     void obey_about_tasks(const Order& order, Tasks& tasks);
     Tasks::Start prepare_task(uint32_t local_rank);
     Fd open_stdout(Rank rank, Launch& launch);
+    void report_exit(report::TaskExit exit);
     void task_ended(report::TaskExit exit, const rusage& usage);
+    void watch_tasks();
+    std::vector<inspect::Task> running_tasks() const;
     void inspect_tasks(inspect::Query query, Duration time_limit, const OnAnswer& on_answer);
     Answer list_waits(const question::Waits& question);
-    void finish();
-    void end_orphans(const Callback& then);
+    void finish(bool spares_daemons);
+    void end_orphans(bool spares_daemons, const Callback& then);
     void clean_up();
 
     Shell& shell_;
     std::shared_ptr<const JobSpec> spec_;
     const JobPlan& plan_;
     NodeId node_;
-    std::shared_ptr<NodeJob*> self_ = std::make_shared<NodeJob*>(this); // for late answers
+    // Null once destroyed, for late callbacks.
+    std::shared_ptr<NodeJob*> self_ = std::make_shared<NodeJob*>(this);
     EventLoop scope_;
     std::set<Leftover> leftovers_;
     Namespace* nspace_ = nullptr;
@@ -76,6 +83,10 @@ private:
     std::unique_ptr<Tasks> tasks_;
     std::unique_ptr<OrphanSweep> sweep_;
     std::list<std::unique_ptr<inspect::Inspection>> inspections_;
+    std::optional<inspect::CrashWatch> crashes_;
+    std::optional<inspect::UsageMonitor> usage_;
+    Features job_features_ = 0;
+    FreePort free_port_;
     bool is_swept_ = false;
     bool is_interactive_ = false;
     bool lacks_terminals_ = false;

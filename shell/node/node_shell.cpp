@@ -1,10 +1,10 @@
 #include "shell/node/node_shell.hpp"
 
-#include "shell/installation.hpp"
 #include "shell/node/shell.hpp"
-#include "shell/process/own_process.hpp"
 #include "shell/schedulers/starter.hpp"
 #include "shell/tree/link_listener.hpp"
+#include "support/installation.hpp"
+#include "support/process/own_process.hpp"
 #include "support/wire.hpp"
 
 namespace jobshell {
@@ -21,7 +21,7 @@ std::string secret_from(const std::string& source) {
     return read_file(source, longest_secret);
 }
 
-// Finds its place in the tree, and then serves it until the root says to exit.
+// A non-root shell: joins the tree, and then serves it until the root orders it to exit.
 class NodeShell {
 public:
     explicit NodeShell(const RootContact& contact)
@@ -74,7 +74,7 @@ private:
                                });
     }
 
-    // If the link ends now, the job has been called off, and the root has said why.
+    // If the link ends now, the job was cancelled, and the root has already printed why.
     void await(OnAnswer on_answer) {
         connect_deadline_.start(contact_.timeout);
         uplink_->handle({std::bind_front(on_answer, this),
@@ -136,7 +136,8 @@ private:
             stop_is_over_.start({});
         } else {
             shell_->tree().report(no_job,
-                                  report::Signalled{number, scheduler_signalled_tasks(sender)});
+                                  report::Signalled{number, scheduler_signalled_tasks(sender),
+                                                    sender == 0 ? -1 : sender});
         }
     }
 

@@ -7,7 +7,7 @@ namespace jobshell {
 // Reads the words that follow --node-shell, and fetches the secret from where they say.
 RootContact root_contact_from(const std::vector<std::string>& words);
 
-// Is the shell of a node other than the root's. Returns jobshell's status.
+// Runs the shell of a node other than the root's. Returns jobshell's exit status.
 int run_node_shell(const RootContact& contact);
 
 } // namespace jobshell

@@ -20,12 +20,12 @@ std::pair<dev_t, ino_t> identity_of(const std::string& path) {
 
 } // namespace
 
-// On another node, these two paths would be the starter's streams.
+// On another node, these paths would be the starter's streams.
 std::optional<Channel> console_stream(const Stdio& stdio, Channel channel) {
     const std::string& pattern = template_of(stdio, channel);
-    if (pattern == "/dev/stdout")
+    if (pattern == "/dev/stdout" || pattern == "/dev/fd/1" || pattern == "/proc/self/fd/1")
         return Channel::out;
-    if (pattern == "/dev/stderr")
+    if (pattern == "/dev/stderr" || pattern == "/dev/fd/2" || pattern == "/proc/self/fd/2")
         return Channel::err;
     return pattern.empty() ? std::optional(channel) : std::nullopt;
 }
@@ -39,8 +39,8 @@ OpenedOutput open_output_files(const JobSpec& job, const TaskSetup& tasks) {
         std::error_code shows_in_open;
         std::filesystem::create_directories(std::filesystem::path(path).parent_path(),
                                             shows_in_open);
-        opened.files.push_back(
-            Writer::open_file(path, job.spawn_number > 0 ? O_APPEND : O_APPEND | O_TRUNC));
+        const bool appends = job.spawn_number > 0 || job.plan.stdio.appends;
+        opened.files.push_back(Writer::open_file(path, appends ? O_APPEND : O_APPEND | O_TRUNC));
         return index_of[identity_of(path)] = opened.files.size() - 1;
     };
     for (const Channel channel : {Channel::out, Channel::err}) {

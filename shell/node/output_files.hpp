@@ -2,7 +2,7 @@
 
 #include "shell/node/line_labeller.hpp"
 #include "shell/node/task_setup.hpp"
-#include "shell/process/writer.hpp"
+#include "support/process/writer.hpp"
 
 namespace jobshell {
 

@@ -1,6 +1,6 @@
 #include "shell/node/shell.hpp"
 
-#include "shell/installation.hpp"
+#include "support/installation.hpp"
 #include "support/wire.hpp"
 
 #include <fcntl.h>
@@ -15,7 +15,7 @@ Shell::Shell(EventLoop& loop, const TreePlan& plan, Vertex self, Handlers handle
              }),
       tree_(
           scope_, plan, self,
-          {.on_order = std::bind_front(&Shell::obey, this),
+          {.on_order = std::bind_front(&Shell::handle_order, this),
            .on_query = std::bind_front(&Shell::answer, this),
            .on_peer_message =
                [this](Vertex from, JobId job, PeerMessage message) {
@@ -23,27 +23,33 @@ Shell::Shell(EventLoop& loop, const TreePlan& plan, Vertex self, Handlers handle
                },
            .on_report = [this](Vertex origin, JobId job,
                                const Report& report) { handlers_.on_report(origin, job, report); },
-           .on_orphaned = [this] { handlers_.on_exit(exit_status::own_error); }}),
+           .on_orphaned = [this] { handlers_.on_exit(exit_status::own_error); },
+           .last_output = [this](Vertex child) { return child_starters_.last_output(child); }}),
       children_(scope_, guardian_), exchange_(scope_, *this, tree_.shape(), self),
-      front_ends_(exchange_, installation::openpmix_library()) {}
+      front_ends_(exchange_, installation::openpmix_library()),
+      scratch_tag_(jobshell::scratch_tag(plan, self)), ports_(plan.ports) {}
 
-// What was made after the shell is gone by now, and must hear nothing more.
+// The handlers' owner is already partly destroyed, so it must get no more reports.
 Shell::~Shell() {
     handlers_.on_report = [](Vertex, JobId, const Report&) {};
     jobs_.clear();
 }
 
-void Shell::obey(JobId job, const Order& order) {
+void Shell::handle_order(JobId job, const Order& order) {
     const auto* step = std::get_if<order::Step>(&order);
     if (const auto* exit = std::get_if<order::Exit>(&order)) {
-        handlers_.on_exit(exit->status);
+        child_starters_.when_ended([this, status = exit->status] { handlers_.on_exit(status); });
+    } else if (const auto* start = std::get_if<order::StartShell>(&order)) {
+        child_starters_.start(*start);
+    } else if (const auto* replaced = std::get_if<order::StartedByRoot>(&order)) {
+        child_starters_.stop_waiting_for(replaced->child);
     } else if (const auto* added = std::get_if<order::AddJob>(&order)) {
         auto input = callers_stdin_.extract(job);
         jobs_.try_emplace(job, *this, added->spec, input ? std::move(input.mapped()) : Fd());
     } else if (step != nullptr && *step == order::Step::remove) {
         jobs_.erase(job);
     } else if (const auto found = jobs_.find(job); found != jobs_.end()) {
-        found->second.obey(order);
+        found->second.handle_order(order);
     }
 }
 
@@ -52,10 +58,11 @@ void Shell::answer(const Query& query, const OnAnswer& on_answer) {
         handlers_.on_spawn(query.job, *spawn, [on_answer](const SpawnResult& result) {
             on_answer({.spawned = result});
         });
-    } else if (std::holds_alternative<question::Hardware>(query.question)) {
+    } else if (const auto* hardware = std::get_if<question::Hardware>(&query.question)) {
         Topology topology(true);
         Answer answer;
-        answer.hardware[tree_.self()] = count_node(topology, own_environment());
+        answer.hardware[tree_.self()] =
+            count_node(topology, handlers_.environment_for(hardware->callers));
         on_answer(std::move(answer));
     } else if (const auto found = jobs_.find(query.job); found != jobs_.end()) {
         found->second.answer(query, on_answer);
@@ -73,11 +80,19 @@ void Shell::offer_front_ends(Namespace& nspace, const JobPlan& plan) {
                                plan.front_ends.pmi, plan.offers_topology_file});
 }
 
-// An MPI picks its network card by the topology, so this one has the devices.
-const std::string& Shell::topology_xml() {
-    if (topology_xml_.empty())
-        topology_xml_ = Topology(true).xml();
-    return topology_xml_;
+// An MPI picks its network card and GPU by the devices, but finding them takes a scan of the bus.
+const std::string& Shell::topology_xml(bool with_devices) {
+    std::string& xml = topology_xml_[with_devices];
+    if (xml.empty())
+        xml = Topology(with_devices).xml();
+    return xml;
+}
+
+std::vector<uint32_t> Shell::busy_cpus() const {
+    std::vector<uint32_t> cpus;
+    for (const auto& [id, job] : jobs_)
+        job.add_busy_cpus(cpus);
+    return cpus;
 }
 
 bool Shell::has_processes_only_of(const NodeJob& job) const {
@@ -95,9 +110,9 @@ void Shell::multicast(const std::vector<Vertex>& neighbours, JobId job,
     tree_.send(neighbours, job, message);
 }
 
-// Links keep their order, so each shell has the jobs before it hears anything that follows.
-void Shell::introduce(JobId first, JobId second, Callback then) {
-    handlers_.on_introduction(first, second);
+// Links keep their order, so each shell adds the jobs before it gets any later message.
+void Shell::register_on_all_shells(JobId first, JobId second, Callback then) {
+    handlers_.on_register_jobs(first, second);
     then();
 }
 
@@ -117,7 +132,11 @@ void Shell::start_helper(const std::string& name, Fd socket,
 
 std::string Shell::shell_directory() {
     if (directory_.empty()) {
-        Scratch scratch({.job_id = "node"}, environment_for({.inherited = own_environment()}));
+        // The loop makes this folder, and TMPDIR may be on a file system that stalls.
+        const Environment in_memory{{"TMPDIR", "/dev/shm"}};
+        Scratch scratch({.job_id = "node"},
+                        access("/dev/shm", W_OK) == 0 ? in_memory : own_environment(),
+                        scratch_tag_);
         guardian_.track(scratch.leftovers());
         scratch.create();
         directory_ = scratch.tmp_dir;

@@ -2,7 +2,11 @@
 
 #include "support/error.hpp"
 
+#include <csignal>
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/ttydefaults.h>
 
 namespace jobshell {
 namespace {
@@ -13,11 +17,12 @@ constexpr size_t most_lag = 8 << 20;
 } // namespace
 
 TaskInput::Reader::Reader(TaskInput& owner, Rank rank, Pipe ends)
-    : pipe(std::move(ends)),
-      writable(owner.loop_, pipe.write_end.get(), Watch::For::writing, [&owner, rank] {
-          owner.write(rank);
-          owner.settle();
-      }) {
+    : pipe(std::move(ends)), writable(owner.loop_, pipe.write_end.get(), Watch::For::writing,
+                                      [&owner, rank] {
+                                          owner.write(rank);
+                                          owner.settle();
+                                      }),
+      retry(owner.loop_, [this] { writable.start(); }) {
     make_non_blocking(pipe.write_end.get());
 }
 
@@ -33,7 +38,9 @@ TaskInput::TaskInput(EventLoop& loop, const JobPlan& plan, const std::vector<Ran
 
 void TaskInput::use_terminal(Rank rank, Fd terminal, Fd master) {
     readers_.erase(rank);
-    readers_.try_emplace(rank, *this, rank, Pipe{std::move(terminal), std::move(master)});
+    Fd copy = duplicate(terminal.get());
+    readers_.try_emplace(rank, *this, rank, Pipe{std::move(terminal), std::move(master)})
+        .first->second.terminal = std::move(copy);
 }
 
 Fd TaskInput::open(Rank rank) {
@@ -51,6 +58,11 @@ void TaskInput::close(Rank rank) {
 }
 
 void TaskInput::feed(const order::Input& input) {
+    if (input.is_ctrl_c) {
+        for (const auto& [rank, reader] : readers_)
+            ioctl(reader.pipe.write_end.get(), TIOCSIG, SIGINT);
+        return;
+    }
     backlog_ += input.bytes;
     at_end_ = input.bytes.empty();
     owes_acknowledgement_ = !at_end_;
@@ -59,10 +71,26 @@ void TaskInput::feed(const order::Input& input) {
     settle();
 }
 
+// A terminal in non-canonical mode takes Ctrl-D as the end of input only if no other input is
+// queued.
+std::string_view TaskInput::part_for_terminal(Reader& reader, std::string_view rest) {
+    const size_t end_of_file = rest.find(CEOF);
+    pollfd unread{reader.terminal.get(), POLLIN, 0};
+    if ((end_of_file == 0 || reader.holds_end_of_file) && poll(&unread, 1, 0) > 0)
+        return {};
+    reader.holds_end_of_file = end_of_file == 0;
+    return rest.substr(0, std::max<size_t>(end_of_file, 1));
+}
+
 void TaskInput::write(Rank rank) {
     Reader& reader = readers_.at(rank);
     const auto rest = std::string_view(backlog_).substr(reader.position - backlog_start_);
-    const ssize_t count = ::write(reader.pipe.write_end.get(), rest.data(), rest.size());
+    const std::string_view part = reader.terminal ? part_for_terminal(reader, rest) : rest;
+    if (part.empty() && !rest.empty()) {
+        reader.writable.stop();
+        return reader.retry.start(Duration(20));
+    }
+    const ssize_t count = ::write(reader.pipe.write_end.get(), part.data(), part.size());
     const bool has_gone = count < 0 && errno != EAGAIN;
     reader.position += std::max<ssize_t>(count, 0);
     if (!has_gone && count < std::ssize(rest))
@@ -70,7 +98,7 @@ void TaskInput::write(Rank rank) {
     reader.writable.stop();
     if (has_gone || at_end_)
         reader.pipe.write_end.close();
-    if (has_gone || (at_end_ && !reader.pipe.read_end)) // else its task has yet to start
+    if (has_gone || (at_end_ && !reader.pipe.read_end)) // keep a reader whose task has yet to start
         readers_.erase(rank);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shell/plan/plan.hpp"
+#include "shell/model/plan.hpp"
 #include "shell/tree/messages.hpp"
 #include "support/event_loop.hpp"
 
@@ -9,8 +9,8 @@ namespace jobshell {
 // Gives each task its stdin, and feeds it the blocks that the root relays.
 class TaskInput {
 public:
-    // With `callers_stdin`, the one rank that reads gets that itself, so that what it leaves unread
-    // stays for the caller.
+    // With `callers_stdin`, the one reading rank gets that descriptor itself, so that input it
+    // leaves unread stays for the caller.
     TaskInput(EventLoop& loop, const JobPlan& plan, const std::vector<Rank>& ranks,
               Fd callers_stdin, std::function<void(report::InputTaken)> acknowledge);
 
@@ -27,8 +27,12 @@ private:
         Pipe pipe;
         size_t position = 0; // in all the input so far
         Watch writable;
+        Fd terminal; // the task's side of `pipe`, if that is a terminal
+        bool holds_end_of_file = false;
+        Timer retry;
     };
 
+    static std::string_view part_for_terminal(Reader& reader, std::string_view rest);
     void write(Rank rank);
     void settle();
 

@@ -14,8 +14,7 @@ using namespace std::chrono_literals;
 constexpr size_t block_size = 65536;
 constexpr size_t longest_whole_line = 2 * block_size;
 constexpr Duration unfinished_line_shows_after = 500ms;
-// A line that stdio cut when its buffer was full is no prompt, and its rest comes with the next
-// one.
+// A line that stdio cut at a full buffer is not a prompt. Its rest comes with the next buffer.
 constexpr size_t stdio_buffer_size = 4096;
 constexpr Duration prompt_shows_after = 20ms;
 constexpr Duration grace_period = 250ms;
@@ -38,7 +37,7 @@ TaskOutput::Source::Source(TaskOutput& owner, Rank writer, Channel stream, Fd re
       line_overdue(owner.loop_, [&] {
           if (is_empty(pipe) && readable.active())
               owner.pass_on(*this);
-          else // the shell is late, not the task
+          else // more is waiting to be read: the shell is late, not the task
               line_overdue.start(unfinished_line_shows_after);
       }) {
     make_non_blocking(pipe.get());
@@ -74,9 +73,10 @@ void TaskOutput::update_file_credit() {
 }
 
 TaskOutput::Source& TaskOutput::add_source(Rank rank, Channel channel, Fd read_end) {
-    Source& source =
-        sources_.try_emplace({rank, channel}, *this, rank, channel, std::move(read_end))
-            .first->second;
+    Source& source = sources_
+                         .emplace(std::piecewise_construct, std::tuple(rank),
+                                  std::forward_as_tuple(*this, rank, channel, std::move(read_end)))
+                         ->second;
     ++open_sources_;
     return source;
 }
@@ -116,14 +116,19 @@ TaskOutput::Read TaskOutput::read(Source& source) {
         return Read::starved;
     }
     std::array<char, block_size> block;
-    const size_t room = std::min<size_t>(flow.credit, block_size);
+    // A terminal's read has a header byte.
+    const size_t room = std::clamp<size_t>(flow.credit, 2, block_size);
     const ssize_t count = ::read(source.pipe.get(), block.data(), room);
-    if (count == 0 || (count < 0 && errno == EIO)) // that is how a terminal ends
+    if (count == 0 || (count < 0 && errno == EIO)) // a terminal signals its end by EIO
         close(source);
     if (count <= 0)
         return Read::nothing;
     read_in_grace_ += count;
-    take(source, {block.data(), static_cast<size_t>(count)});
+    const size_t header = source.is_users_terminal ? 1 : 0;
+    if (source.is_users_terminal && block[0] != 0)
+        send_(read_modes(source.pipe));
+    else
+        take(source, {block.data() + header, count - header});
     return Read::some;
 }
 
@@ -132,7 +137,7 @@ void TaskOutput::take(Source& source, std::string_view bytes) {
     if (whole > 0)
         pass_on(source, bytes.substr(0, whole));
     source.unfinished_line += bytes.substr(whole);
-    if (source.is_users_terminal) {
+    if (source.is_users_terminal && stdio_.pty) {
         shows_prompt_ = !source.unfinished_line.empty();
         if (is_taken_over(source.pipe))
             send_(report::Interactive{});
@@ -174,12 +179,10 @@ void TaskOutput::close(Source& source) {
 }
 
 void TaskOutput::drain(Rank rank) {
-    constexpr int most_reads = 20; // empties a terminal, but does not follow a child that writes on
-    for (const Channel channel : {Channel::out, Channel::err}) {
-        const auto found = sources_.find({rank, channel});
-        if (found == sources_.end())
-            continue;
-        Source& source = found->second;
+    // Enough to empty a terminal, but bounded if a child keeps writing.
+    constexpr int most_reads = 20;
+    for (auto [entry, end] = sources_.equal_range(rank); entry != end; ++entry) {
+        Source& source = entry->second;
         for (int reads = 0; reads < most_reads && read(source) == Read::some;)
             ++reads;
         if (source.pipe && is_empty(source.pipe))

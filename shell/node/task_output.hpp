@@ -20,18 +20,20 @@ public:
 
     // Returns the end that the task writes to.
     Fd open_pipe(Rank rank, Channel channel);
-    // Reads the rank's stdout from a terminal. A prompt there shows at once if `is_users`.
+    // Reads the rank's stdout from a terminal, or without -o pty just watches its stdin's modes. If
+    // `is_users`, a prompt there shows at once.
     void read_terminal(Rank rank, Fd master, bool is_users);
     // Whether the user's terminal ends in an unfinished line.
     bool shows_prompt() const { return shows_prompt_; }
     void add_credit(const order::Credit& credit);
 
-    // Passes on what a task has written so far, if there is room, ahead of news about the task.
+    // Forwards what a task has written so far, if there is room, so that it precedes reports about
+    // the task.
     void drain(Rank rank);
 
-    // For when no task runs. Children that still hold a pipe get a moment to finish, as a `tee`
-    // must. Then it has `end_writers` end them, passes on what is left in the pipes, and calls
-    // `on_done`.
+    // Call this when no task runs. Children that still hold a pipe, such as a `tee`, get a moment
+    // to finish. Then `end_writers` kills them, the rest of the pipes is forwarded, and `on_done`
+    // is called.
     using EndWriters = std::function<void(Callback then)>;
     void finish(EndWriters end_writers, Callback on_done);
 
@@ -71,10 +73,10 @@ private:
     Send send_;
     Writer file_writer_;
     OutputFiles files_;
-    std::map<std::pair<Rank, Channel>, Source> sources_;
+    std::multimap<Rank, Source> sources_;
     size_t open_sources_ = 0;
     bool shows_prompt_ = false;
-    std::array<Flow, 3> flows_; // by Channel, then that of all files
+    std::array<Flow, 3> flows_; // one for each Channel, then one for all files
 
     EndWriters end_writers_;
     bool writers_are_ending_ = false;

@@ -1,9 +1,12 @@
 #pragma once
 
+#include "personalities/tuning/tuner.hpp"
 #include "pmix_server/exchange/job_info.hpp"
 #include "shell/node/scratch.hpp"
-#include "shell/plan/node_placement.hpp"
-#include "shell/process/spawn.hpp"
+#include "shell/placement/cpu_sharing.hpp"
+#include "shell/placement/node_placement.hpp"
+#include "shell/tree/job_spec.hpp"
+#include "support/process/spawn.hpp"
 
 namespace jobshell {
 
@@ -12,12 +15,20 @@ namespace jobshell {
 class TaskSetup {
 public:
     // `node` is past the last one on a root that runs no tasks.
-    TaskSetup(const JobPlan& plan, NodeId node, const Environment& inherited,
-              const Scratch& scratch);
+    TaskSetup(const JobSpec& spec, NodeId node, const Environment& inherited,
+              const Scratch& scratch, const std::vector<uint32_t>& busy_cpus = {});
+
+    Features node_features() const { return node_features_; }
+    // Derives the apps' settings from the features of all the job's nodes.
+    void tune(Features job_features);
+    void set_free_port(uint16_t port) { free_port_ = port; }
 
     const std::vector<Rank>& ranks() const { return ranks_; }
+    const Binding& binding_of(Rank rank) const {
+        return bindings_.at(plan_.layout.local_rank_of(rank));
+    }
     Topology& topology() { return topology_; }
-    JobInfo job_info(const std::string& name_space) const;
+    JobInfo job_info() const; // without its namespace, which the caller names
     std::string trace_file() const { return scratch_.tmp_dir + "/pmix-trace"; }
 
     // What templates may say about one of this node's ranks.
@@ -34,6 +45,7 @@ private:
     struct LocalApp {
         AppEnvironment environment;
         std::string program;
+        Tuner tuner;
     };
 
     std::optional<std::string> variable(uint32_t local_rank, std::string_view name) const;
@@ -45,12 +57,14 @@ private:
     NodeId node_;
     const Scratch& scratch_;
     std::vector<Rank> ranks_;
-    bool oversubscribed_;
     Topology topology_;
+    Environment job_values_;
     std::map<uint32_t, LocalApp> apps_;
     std::vector<Binding> bindings_;
-    std::vector<Environment> allocated_gpus_; // by local rank
+    CpuSharing sharing_;
+    Features node_features_;
     uint32_t unbound_cores_ = 1;
+    uint16_t free_port_ = 0;
     std::vector<std::string> warnings_;
 };
 

@@ -1,5 +1,8 @@
 #include "shell/node/tasks.hpp"
 
+#include "shell/schedulers/starter.hpp"
+#include "support/process/own_process.hpp"
+
 namespace jobshell {
 namespace {
 
@@ -33,7 +36,7 @@ Tasks::~Tasks() {
             children_.signal(task.child->pid(), SIGKILL);
 }
 
-// If one cannot be started, the exception fails the job, and the root then ends the rest.
+// If a task cannot be started, the exception fails the job, and the root then ends the other tasks.
 void Tasks::start_more() {
     while (!ending_ && !suspended_ && next_ < ranks_.size() && starting_ < most_starting) {
         try {
@@ -94,7 +97,7 @@ void Tasks::executed(Rank rank, const std::optional<Error>& error) {
     start_more();
 }
 
-// A task's exit and the news of its exec come in either order.
+// A task's exit and the result of its exec can arrive in either order.
 void Tasks::conclude_if_ended(Rank rank) {
     const Task task = tasks_.at(rank);
     if (task.exit && !task.is_starting) {
@@ -121,8 +124,8 @@ void Tasks::conclude_if_ended(Rank rank) {
 void Tasks::report_progress() {
     const bool all_started = next_ == ranks_.size() && starting_ == 0;
     const auto is_failing = [](const auto& entry) { return entry.second.start_error.has_value(); };
-    if (all_started && !told_started_ && std::ranges::none_of(tasks_, is_failing)) {
-        told_started_ = true;
+    if (all_started && !reported_started_ && std::ranges::none_of(tasks_, is_failing)) {
+        reported_started_ = true;
         handlers_.report(report::Started{pids_});
     }
     if (!tasks_.empty() || !(all_started || ending_))
@@ -130,7 +133,7 @@ void Tasks::report_progress() {
     std::erase_if(signalled_groups_, [](pid_t group) { return kill(-group, 0) != 0; });
     if (!signalled_groups_.empty())
         next_idle_check_.start(group_check_period);
-    else if (!std::exchange(told_idle_, true))
+    else if (!std::exchange(reported_idle_, true))
         handlers_.report(report::Stage::idle);
 }
 
@@ -147,9 +150,13 @@ pid_t Tasks::pid_of(Rank rank) const {
     return task != tasks_.end() && !task->second.exit ? task->second.child->pid() : 0;
 }
 
+// Skips tasks that the scheduler has already signalled: a second copy would interrupt the handler
+// in which a task saves its work.
 void Tasks::signal(int number) {
+    const bool session_has_it = scheduler_signalled_session(recent_sender_of(number));
     for (const auto& [rank, pid] : running())
-        children_.signal(pid, number);
+        if (!session_has_it || getsid(pid) != getsid(0))
+            children_.signal(pid, number);
 }
 
 void Tasks::suspend() {
@@ -178,7 +185,7 @@ void Tasks::end(int signal, const Callback& before_signal) {
         starting_ -= std::erase_if(tasks_, [](const auto& entry) {
             return entry.second.is_starting && entry.second.child->cancel();
         });
-        // A task that was already dying is not blamed on jobshell.
+        // A task that was already dying must not count as ended by jobshell.
         for (const auto& [rank, pid] : running()) {
             signalled_groups_.push_back(pid);
             if (!children_.reap_if_dying(pid))
@@ -187,11 +194,11 @@ void Tasks::end(int signal, const Callback& before_signal) {
                 std::erase(signalled_groups_, pid);
         }
     }
-    if (signal == SIGKILL) // what is left of them goes with the orphans
+    if (signal == SIGKILL) // the orphan sweep kills what is left of the groups
         signalled_groups_.clear();
     before_signal();
     this->signal(signal);
-    this->signal(SIGCONT); // a stopped task could not act on it
+    this->signal(SIGCONT); // a stopped task could not handle the signal
     report_progress();
 }
 

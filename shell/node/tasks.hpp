@@ -1,8 +1,8 @@
 #pragma once
 
-#include "shell/process/children.hpp"
-#include "shell/process/worker.hpp"
 #include "shell/tree/messages.hpp"
+#include "support/process/children.hpp"
+#include "support/process/worker.hpp"
 
 #include <array>
 
@@ -32,7 +32,8 @@ public:
     void signal(int number);
     void suspend();
     void resume();
-    // No more are started. `before_signal` is called once the dying have been told from the rest.
+    // Starts no more tasks, and signals those that run. `before_signal` is called after the tasks
+    // that were already dying have been identified.
     void end(int signal, const Callback& before_signal);
     void reap_if_dying(Rank rank);
 
@@ -41,6 +42,7 @@ public:
     const std::vector<int>& pids() const {
         return pids_;
     } // by local rank, also of those that ended
+    bool were_ended() const { return ending_; }
     bool has_survivors() const { return has_survivors_; }
     bool any_started() const { return next_ > 0; }
     bool has_group(pid_t group) const { return std::ranges::count(pids_, group) > 0; }
@@ -69,18 +71,19 @@ private:
     std::vector<Rank> ranks_;
     Duration time_to_die_;
     Handlers handlers_;
-    std::shared_ptr<Tasks*> self_ = std::make_shared<Tasks*>(this); // an exit may come after us
+    // Null once destroyed, for late exits.
+    std::shared_ptr<Tasks*> self_ = std::make_shared<Tasks*>(this);
 
     std::map<Rank, Task> tasks_;          // from being queued until they have been reported
     std::vector<int> pids_;               // by local rank
-    std::vector<pid_t> signalled_groups_; // that may still have a process
+    std::vector<pid_t> signalled_groups_; // those that may still have a process
     uint32_t next_ = 0;
     uint32_t starting_ = 0;
     bool suspended_ = false;
     bool ending_ = false;
     bool has_survivors_ = false;
-    bool told_started_ = false;
-    bool told_idle_ = false;
+    bool reported_started_ = false;
+    bool reported_idle_ = false;
     Timer next_idle_check_;
     Timer kill_deadline_;
 };

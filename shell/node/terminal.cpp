@@ -9,7 +9,7 @@
 
 namespace jobshell {
 
-std::optional<Terminal> open_terminal(uint16_t rows, uint16_t columns) {
+std::optional<Terminal> open_terminal(uint16_t rows, uint16_t columns, bool is_users) {
     constexpr int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
     Terminal terminal{Fd(posix_openpt(flags)), Fd()};
     std::array<char, 64> name{};
@@ -21,11 +21,25 @@ std::optional<Terminal> open_terminal(uint16_t rows, uint16_t columns) {
     if (tcgetattr(terminal.slave.get(), &modes) != 0)
         return std::nullopt;
     modes.c_oflag &= ~OPOST;
-    modes.c_lflag &= ~(ECHO | ECHONL);
+    modes.c_lflag |= is_users ? EXTPROC : 0;
     tcsetattr(terminal.slave.get(), TCSANOW, &modes);
+    const int has_packets = is_users ? 1 : 0;
+    ioctl(terminal.master.get(), TIOCPKT, &has_packets);
     const winsize size{rows, columns, 0, 0};
     ioctl(terminal.master.get(), TIOCSWINSZ, &size);
     return terminal;
+}
+
+TerminalModes read_modes(const Fd& master) {
+    termios modes{};
+    if (tcgetattr(master.get(), &modes) != 0)
+        return {};
+    if ((modes.c_lflag & EXTPROC) == 0) { // as after `stty sane`
+        modes.c_lflag |= EXTPROC;
+        tcsetattr(master.get(), TCSANOW, &modes);
+    }
+    return {(modes.c_lflag & ECHO) != 0, (modes.c_lflag & ICANON) != 0, (modes.c_lflag & ISIG) != 0,
+            (modes.c_iflag & ICRNL) != 0};
 }
 
 bool is_taken_over(const Fd& master) {

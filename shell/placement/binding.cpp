@@ -67,11 +67,14 @@ private:
             return;
         }
         const Indexes units = units_of(set);
-        if (node_.request.picking != Picking::balanced || !bind_by_socket(units, tasks))
+        if (node_.request.picking == Picking::spread && fits(units, tasks.size()))
+            spread(units, tasks, Level::socket);
+        else if (node_.request.picking != Picking::balanced || !bind_by_socket(units, tasks))
             bind_in_order(set, units, tasks);
     }
 
-    // A task that needs all of an object's CPUs or more begins at the object, and runs on past it.
+    // A task that needs at least all of an object's CPUs starts at that object and continues into
+    // the next.
     void bind_in_order(const ResourceSet& set, const Indexes& units, const Indexes& tasks) {
         if (node_.request.bind_count == even_share && tasks.size() <= units.size()) {
             bind_consecutively(units, tasks);
@@ -92,7 +95,8 @@ private:
         }
     }
 
-    // There are units enough. Of even shares, the first are the larger.
+    // The caller ensures that there are enough units. If they do not divide evenly, the first tasks
+    // get more.
     void bind_consecutively(std::span<const size_t> units, std::span<const size_t> tasks) {
         for (size_t left = tasks.size(); const size_t task : tasks) {
             const size_t count =
@@ -104,38 +108,80 @@ private:
         }
     }
 
+    bool fits(const Indexes& units, size_t tasks) const {
+        return uint64_t{node_.request.bind_count} * tasks <= units.size();
+    }
+
+    // The units, grouped by the objects of a level that they lie in, and each group's tasks.
+    struct Group {
+        Indexes units;
+        std::span<const size_t> tasks;
+    };
+
+    // Tasks are divided in proportion to the units. Empty if a unit lies in several objects.
+    std::vector<Group> divide(const Indexes& units, std::span<const size_t> tasks,
+                              Level level) const {
+        std::vector<Group> groups;
+        size_t units_left = 0;
+        for (const CpuSet& object : hardware_.parts(level)) {
+            Indexes own;
+            for (const size_t unit : units)
+                if (object.overlaps(units_[unit].get()))
+                    own.push_back(unit);
+            units_left += own.size();
+            if (!own.empty())
+                groups.push_back({std::move(own), {}});
+        }
+        if (units_left != units.size())
+            return {};
+        for (Group& group : groups) {
+            group.tasks =
+                tasks.first((tasks.size() * group.units.size() + units_left - 1) / units_left);
+            tasks = tasks.subspan(group.tasks.size());
+            units_left -= group.units.size();
+        }
+        return groups;
+    }
+
+    // Divides the tasks among the sockets, then the NUMA nodes and L3 caches, and spaces them
+    // evenly.
+    void spread(const Indexes& units, std::span<const size_t> tasks, Level level) {
+        const std::vector<Group> groups =
+            level >= Level::l3cache ? divide(units, tasks, level) : std::vector<Group>();
+        if (!groups.empty() && std::ranges::all_of(groups, [&](const Group& group) {
+                return fits(group.units, group.tasks.size());
+            })) {
+            for (const Group& group : groups)
+                spread(group.units, group.tasks,
+                       level == Level::socket ? Level::numa
+                       : level == Level::numa ? Level::l3cache
+                                              : Level::core);
+            return;
+        }
+        const size_t count = node_.request.bind_count;
+        for (size_t index = 0; index < tasks.size(); ++index)
+            bind_consecutively(
+                std::span(units).subspan(index * (units.size() / count) / tasks.size() * count),
+                tasks.subspan(index, 1));
+    }
+
     // False if the tasks do not fit that way.
     bool bind_by_socket(const Indexes& units, std::span<const size_t> tasks) {
         // Intel's launcher takes a socket's NUMA domains for sockets if the tasks divide evenly.
         const size_t domains = hardware_.parts(Level::numa).size();
         const bool by_numa =
             domains > hardware_.parts(Level::socket).size() && tasks.size() % domains == 0;
-        std::vector<Indexes> by_socket;
-        size_t units_left = 0;
-        for (const CpuSet& socket : hardware_.parts(by_numa ? Level::numa : Level::socket)) {
-            Indexes own;
-            for (const size_t unit : units)
-                if (socket.overlaps(units_[unit].get()))
-                    own.push_back(unit);
-            units_left += own.size();
-            if (!own.empty())
-                by_socket.push_back(std::move(own));
-        }
+        const std::vector<Group> groups =
+            divide(units, tasks, by_numa ? Level::numa : Level::socket);
         const uint32_t count = node_.request.bind_count;
-        if (units_left != units.size() || (count == even_share && tasks.size() < by_socket.size()))
+        const auto is_overfull = [&](const Group& group) {
+            return group.tasks.size() * (count == even_share ? 1 : count) > group.units.size();
+        };
+        if (groups.empty() || (count == even_share && tasks.size() < groups.size()) ||
+            std::ranges::any_of(groups, is_overfull))
             return false;
-
-        std::vector<std::span<const size_t>> tasks_by_socket;
-        for (const Indexes& own : by_socket) {
-            const size_t share = (tasks.size() * own.size() + units_left - 1) / units_left;
-            if (share * (count == even_share ? 1 : count) > own.size())
-                return false;
-            tasks_by_socket.push_back(tasks.first(share));
-            tasks = tasks.subspan(share);
-            units_left -= own.size();
-        }
-        for (size_t socket = 0; socket < by_socket.size(); ++socket)
-            bind_consecutively(by_socket[socket], tasks_by_socket[socket]);
+        for (const Group& group : groups)
+            bind_consecutively(group.units, group.tasks);
         return true;
     }
 
@@ -196,29 +242,6 @@ private:
     std::vector<CpuSet> bound_;
 };
 
-// A task whose set spans several objects takes its turn at whichever comes first.
-void rank_by_objects(const NodeTasks& node, const Hardware& hardware, const Mapping& mapping,
-                     const Indexes& tasks, std::vector<Indexes>& rounds) {
-    std::vector<std::deque<size_t>> waiting(hardware.parts(node.request.rank_by).size());
-    for (const size_t task : tasks)
-        for (const size_t object :
-             hardware.touched(mapping.sets[mapping.set_of_task[task]].cpus, node.request.rank_by))
-            waiting[object].push_back(task);
-
-    std::vector<bool> ranked(node.tasks.size());
-    for (size_t left = tasks.size(); left > 0; left -= rounds.back().size()) {
-        Indexes& round = rounds.emplace_back();
-        for (std::deque<size_t>& queue : waiting) {
-            for (bool has_turn = true; has_turn && !queue.empty(); queue.pop_front()) {
-                if (ranked[queue.front()])
-                    continue;
-                ranked[round.emplace_back(queue.front())] = true;
-                has_turn = node.request.ranks_fill;
-            }
-        }
-    }
-}
-
 } // namespace
 
 std::vector<CpuSet> bind_tasks(const NodeTasks& node, const Hardware& hardware,
@@ -240,22 +263,47 @@ std::vector<CpuSet> bind_tasks(const NodeTasks& node, const Hardware& hardware,
     return bound;
 }
 
-std::vector<Indexes> rank_tasks(const NodeTasks& node, const Hardware& hardware,
-                                const Mapping& mapping) {
+// A task whose set spans several objects is ranked at the first of them to be visited.
+std::vector<Indexes> rank_round_objects(const std::vector<Indexes>& objects_of_task, bool fills) {
+    std::map<size_t, std::deque<size_t>> waiting; // by object
+    for (size_t task = 0; task < objects_of_task.size(); ++task)
+        for (const size_t object : objects_of_task[task])
+            waiting[object].push_back(task);
+
     std::vector<Indexes> rounds;
-    Indexes of_app;
-    for (size_t task = 0; task < node.tasks.size(); ++task) {
-        of_app.push_back(task);
-        if (task + 1 < node.tasks.size() && node.tasks[task + 1].app == node.tasks[task].app)
-            continue;
-        if (node.request.sets == PlacementRequest::Sets::objects &&
-            node.request.rank_by != Level::none)
-            rank_by_objects(node, hardware, mapping, of_app, rounds);
-        else
-            rounds.push_back(of_app);
-        of_app.clear();
+    std::vector<bool> ranked(objects_of_task.size());
+    for (size_t left = ranked.size(); left > 0; left -= rounds.back().size()) {
+        Indexes& round = rounds.emplace_back();
+        for (auto& [object, queue] : waiting) {
+            for (bool has_turn = true; has_turn && !queue.empty(); queue.pop_front()) {
+                if (ranked[queue.front()])
+                    continue;
+                ranked[round.emplace_back(queue.front())] = true;
+                has_turn = fills;
+            }
+        }
     }
     return rounds;
+}
+
+Indexes rank_tasks(const NodeTasks& node, const Hardware& hardware, const Mapping& mapping) {
+    const PlacementRequest& request = node.request;
+    const bool by_objects =
+        request.sets == PlacementRequest::Sets::objects && request.rank_by != Level::none;
+    Indexes order;
+    std::vector<Indexes> of_app; // the objects of each of its tasks
+    for (size_t task = 0; task < node.tasks.size(); ++task) {
+        const CpuSet& cpus = mapping.sets[mapping.set_of_task[task]].cpus;
+        of_app.push_back(by_objects ? hardware.touched(cpus, request.rank_by) : Indexes{0});
+        if (task + 1 < node.tasks.size() && node.tasks[task + 1].app == node.tasks[task].app)
+            continue;
+        const size_t first = order.size();
+        for (const Indexes& round : rank_round_objects(of_app, request.ranks_fill))
+            for (const size_t in_app : round)
+                order.push_back(first + in_app);
+        of_app.clear();
+    }
+    return order;
 }
 
 } // namespace jobshell

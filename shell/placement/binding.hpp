@@ -10,8 +10,13 @@ namespace jobshell {
 std::vector<CpuSet> bind_tasks(const NodeTasks& node, const Hardware& hardware,
                                const Mapping& mapping);
 
-// The mapped tasks in the order of their ranks, as the rounds in which they get them.
-std::vector<std::vector<size_t>> rank_tasks(const NodeTasks& node, const Hardware& hardware,
-                                            const Mapping& mapping);
+// The mapped tasks in the order of their ranks.
+std::vector<size_t> rank_tasks(const NodeTasks& node, const Hardware& hardware,
+                               const Mapping& mapping);
+
+// The rounds in which tasks get their ranks, given the objects that each touches. An object numbers
+// one task in a round, or with `fills` all of its own.
+std::vector<std::vector<size_t>>
+rank_round_objects(const std::vector<std::vector<size_t>>& objects_of_task, bool fills);
 
 } // namespace jobshell

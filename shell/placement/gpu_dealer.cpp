@@ -1,16 +1,21 @@
 #include "shell/placement/gpu_dealer.hpp"
 
 #include "support/error.hpp"
+#include "support/text.hpp"
 
 #include <fmt/core.h>
 
+#include <numeric>
+#include <set>
 #include <utility>
 
 namespace jobshell {
 
 GpuDealer::GpuDealer(const NodeTasks& node, const Hardware& hardware, hwloc_topology_t topology)
     : node_(node), hardware_(hardware) {
-    if (!node.tasks.empty() && node.tasks[0].lookup)
+    if (std::ranges::any_of(node.tasks, [](const NodeTasks::Task& task) {
+            return task.lookup || !task.gpu_binding.empty();
+        }))
         inventory_.emplace(topology);
 }
 
@@ -18,13 +23,16 @@ GpuDealer::Claim& GpuDealer::add_claim(size_t task, size_t wanted) {
     Claim& claim = claims_.emplace_back();
     claim.first_task = task;
     claim.wanted = wanted;
-    if (!inventory_ || wanted == 0)
+    if (!has_claims_to_serve() || wanted == 0)
         return claim;
     claim.visible = inventory_->visible(node_.tasks[task].lookup);
     claim.given.variable = claim.visible.variable;
     if (node_.share) {
         const auto all = std::exchange(claim.visible.gpus, {});
+        std::set<size_t> indexes;
         for (const uint32_t index : node_.share->gpus)
+            indexes.insert(node_.share->is_guess && !all.empty() ? index % all.size() : index);
+        for (const size_t index : indexes)
             if (index < all.size())
                 claim.visible.gpus.push_back(all[index]);
     }
@@ -57,9 +65,10 @@ void GpuDealer::claim_pinned(size_t task, const Pin& pin) {
     for (size_t index = 0; pin.all_gpus && index < claim.visible.gpus.size(); ++index)
         claim.given.ids.push_back(claim.visible.gpus[index].id);
     for (const uint32_t index : pin.gpus) {
-        if (index >= claim.visible.gpus.size())
-            refuse(claim, index + 1);
-        claim.given.ids.push_back(claim.visible.gpus[index].id);
+        if (index < claim.visible.gpus.size())
+            claim.given.ids.push_back(claim.visible.gpus[index].id);
+        else
+            node_.note_missing(node_.request.missing_gpus, shortage(claim, index + 1));
     }
     claim.wanted = claim.given.ids.size();
 }
@@ -68,7 +77,7 @@ std::vector<const VisibleGpus::Gpu*> GpuDealer::free_gpus(const Claim& claim,
                                                           const CpuSet* near) const {
     std::vector<const VisibleGpus::Gpu*> gpus;
     for (const VisibleGpus::Gpu& gpu : claim.visible.gpus)
-        if (!taken_.contains({claim.visible.variable, gpu.id}) &&
+        if (!users_.contains({claim.visible.variable, gpu.id}) &&
             (near == nullptr || near->overlaps(gpu.near_cpus.get())))
             gpus.push_back(&gpu);
     return gpus;
@@ -83,7 +92,8 @@ bool GpuDealer::suits(size_t claim, const CpuSet& domain) const {
 
 void GpuDealer::serve(Claim& claim, const CpuSet* near) {
     for (const VisibleGpus::Gpu* gpu : free_gpus(claim, near)) {
-        if (claim.missing() == 0 || !taken_.emplace(claim.visible.variable, gpu->id).second)
+        if (claim.missing() == 0 ||
+            !users_.try_emplace({claim.visible.variable, gpu->id}, 1).second)
             continue;
         claim.given.ids.push_back(gpu->id);
         claim.beside_gpus.add(gpu->near_cpus.get());
@@ -107,13 +117,85 @@ void GpuDealer::finish() {
     for (Claim& claim : claims_) {
         serve(claim, nullptr);
         if (claim.missing() > 0)
-            refuse(claim, needed);
+            throw shortage(claim, needed);
     }
 }
 
-void GpuDealer::refuse(const Claim& claim, uint64_t needed) const {
+// Returns positions in `visible`.
+std::vector<size_t> GpuDealer::choose(const GpuRule& rule, const VisibleGpus& visible, size_t task,
+                                      const CpuSet& cpus) {
+    std::vector<size_t> positions(visible.gpus.size());
+    std::iota(positions.begin(), positions.end(), 0);
+    const auto is_far = [&](size_t gpu) {
+        return !cpus.overlaps(visible.gpus[gpu].near_cpus.get());
+    };
+    if (rule.kind == GpuRule::Kind::masks) {
+        std::erase_if(positions, [&](size_t gpu) {
+            const uint64_t number = parse_unsigned(visible.gpus[gpu].id).value_or(gpu);
+            return number >= 64 || (rule.masks[task % rule.masks.size()] >> number & 1) == 0;
+        });
+        return positions.empty() ? std::vector<size_t>{0} : positions; // as under srun
+    }
+    if (rule.kind == GpuRule::Kind::closest) {
+        if (!std::ranges::all_of(positions, is_far))
+            std::erase_if(positions, is_far);
+        return positions;
+    }
+    // No GPU gets more than its share of tasks until every GPU has its share.
+    const bool is_shared = rule.kind == GpuRule::Kind::single;
+    std::ranges::stable_sort(positions, {}, [&](size_t gpu) {
+        const uint64_t users = users_[{visible.variable, visible.gpus[gpu].id}];
+        return std::pair(users / (is_shared ? rule.count : 1), is_far(gpu));
+    });
+    positions.resize(std::min<size_t>(positions.size(), is_shared ? 1 : rule.count));
+    std::ranges::sort(positions);
+    return positions;
+}
+
+Environment GpuDealer::deal_by_rule(size_t task, const CpuSet& cpus) {
+    const auto inherited = [&](std::string_view name) { return lookup(node_.inherited, name); };
+    const VisibleGpus visible = inventory_->visible(inherited);
+    if (visible.gpus.empty())
+        return {};
+    const GpuRule rule = parse_gpu_rule(node_.tasks[task].gpu_binding);
+    const std::vector<size_t> positions = choose(rule, visible, task, cpus);
+    bool is_short = positions.size() < rule.count;
+    for (const size_t gpu : positions)
+        is_short |= ++users_[{visible.variable, visible.gpus[gpu].id}] > 1;
+    if (rule.kind == GpuRule::Kind::per_task && is_short && !node_.request.oversubscribe)
+        throw Error(
+            fmt::format("cannot give each task {} of the job's GPUs: this node has only {}; "
+                        "--oversubscribe lets tasks share them",
+                        rule.count, visible.gpus.size()));
+
+    std::vector<std::string> all_ids;
+    all_ids.reserve(visible.gpus.size());
+    for (const VisibleGpus::Gpu& gpu : visible.gpus)
+        all_ids.push_back(gpu.id);
+    // Slurm sets all of these variables alike, unless the site configures the GPUs' vendor.
+    Environment lists;
+    for (const std::string name :
+         {"CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "HIP_VISIBLE_DEVICES",
+          "ROCR_VISIBLE_DEVICES", "SLURM_STEP_GPUS", "ZE_AFFINITY_MASK"}) {
+        const auto ids =
+            name == visible.variable ? all_ids : split(inherited(name).value_or(""), ',');
+        if (ids.size() != visible.gpus.size())
+            continue;
+        // AMD's runtime reads the other lists as positions in ROCR's.
+        const bool is_relative = inventory_->has_amd() && name != "ROCR_VISIBLE_DEVICES" &&
+                                 name != "SLURM_STEP_GPUS" && inherited("ROCR_VISIBLE_DEVICES");
+        std::vector<std::string> kept;
+        kept.reserve(positions.size());
+        for (const size_t position : positions)
+            kept.push_back(is_relative ? std::to_string(kept.size()) : ids[position]);
+        lists[name] = join(kept, ",");
+    }
+    return lists;
+}
+
+Error GpuDealer::shortage(const Claim& claim, uint64_t needed) const {
     const VisibleGpus& visible = claim.visible;
-    throw Error(fmt::format(
+    return Error(fmt::format(
         "cannot give GPUs to the tasks on {}: they need {}, and {} {}", node_.host, needed,
         visible.inherited ? visible.variable + " lists" : "the node has", visible.gpus.size()));
 }

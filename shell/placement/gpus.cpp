@@ -23,14 +23,14 @@ constexpr unsigned intel = 0x8086;
 struct Variable {
     std::string_view name;
     unsigned vendor;
-    bool is_default; // what the vendor's GPUs are named in when nothing is inherited
+    bool is_default; // used for this vendor when no variable is inherited
 };
 
-// HIP's list picks from ROCR's, so where both are set it is the one to narrow.
-constexpr Variable variables[] = {{"CUDA_VISIBLE_DEVICES", nvidia, true},
-                                  {"HIP_VISIBLE_DEVICES", amd, false},
-                                  {"ROCR_VISIBLE_DEVICES", amd, true},
-                                  {"ZE_AFFINITY_MASK", intel, true}};
+// HIP's list indexes ROCR's, so where both are set, narrow HIP's.
+constexpr Variable vendor_variables[] = {{"CUDA_VISIBLE_DEVICES", nvidia, true},
+                                         {"HIP_VISIBLE_DEVICES", amd, false},
+                                         {"ROCR_VISIBLE_DEVICES", amd, true},
+                                         {"ZE_AFFINITY_MASK", intel, true}};
 
 // hwloc's names for GPUs in a topology that has no PCI devices.
 constexpr std::pair<std::string_view, unsigned> device_stems[] = {
@@ -39,7 +39,7 @@ constexpr std::pair<std::string_view, unsigned> device_stems[] = {
 bool is_gpu(const hwloc_obj_attr_u::hwloc_pcidev_attr_s& device) {
     constexpr unsigned vga = 0x0300, three_d = 0x0302, other_display = 0x0380, accelerator = 0x1200;
     const unsigned kind = device.class_id;
-    if (device.vendor_id == intel) // its VGA devices are part of a desktop processor
+    if (device.vendor_id == intel) // Intel's VGA devices are integrated graphics
         return kind == other_display;
     return (device.vendor_id == nvidia || device.vendor_id == amd) &&
            (kind == vga || kind == three_d || kind == other_display || kind == accelerator);
@@ -73,7 +73,7 @@ std::vector<hwloc_obj_t> numbered_devices(hwloc_topology_t topology, std::string
     return devices;
 }
 
-// hwloc's own GPU plug-ins record it, so a topology from a file may have it.
+// hwloc's GPU plug-ins record the UUID, so a topology from a file may have it.
 std::string recorded_uuid(hwloc_obj_t object) {
     for (const char* key : {"NVIDIAUUID", "AMDUUID"})
         if (const char* uuid = hwloc_obj_get_info_by_name(object, key))
@@ -118,6 +118,18 @@ void ask_drm_driver(Device& device, const std::string& address, const std::strin
             device.file = fmt::format("{}/dev/dri/{}", root, name);
 }
 
+// The drivers i915 and xe have a folder for each stack. For a topology from a file, go by the
+// model.
+uint32_t count_stacks(unsigned model, const std::string& address, const std::string& root) {
+    const std::string directory = root + "/sys/bus/pci/devices/" + address;
+    std::error_code absent;
+    for (const auto& card : std::filesystem::directory_iterator(directory + "/drm", absent))
+        if (card.path().filename().native().starts_with("card"))
+            return is_present(card.path() / "gt/gt1") || is_present(directory + "/tile1") ? 2 : 1;
+    constexpr unsigned max_1550[] = {0x0bd4, 0x0bd5, 0x0bd6};
+    return std::ranges::count(max_1550, model) > 0 ? 2 : 1;
+}
+
 std::string bare_uuid(std::string_view text) {
     for (const std::string_view prefix : {"MIG-", "GPU-"})
         text.remove_prefix(text.starts_with(prefix) ? prefix.size() : 0);
@@ -133,6 +145,8 @@ Device describe(hwloc_topology_t topology, hwloc_obj_t object, const std::string
         const std::string address =
             fmt::format("{:04x}:{:02x}:{:02x}.{:x}", pci.domain, pci.bus, pci.dev, pci.func);
         (pci.vendor_id == nvidia ? ask_nvidia_driver : ask_drm_driver)(device, address, root);
+        if (pci.vendor_id == intel)
+            device.stacks = count_stacks(pci.device_id, address, root);
     }
     device.uuid = bare_uuid(device.uuid);
     return device;
@@ -154,6 +168,17 @@ std::vector<std::string> ids_in(const std::string& list) {
         ids.push_back(words[0]);
     }
     return ids;
+}
+
+// As the vendor's runtime counts them.
+std::vector<Device> with_stacks_apart(const std::vector<Device>& cards,
+                                      const GpuInventory::Lookup& lookup) {
+    const bool counts_cards =
+        same_ignoring_case(lookup("ZE_FLAT_DEVICE_HIERARCHY").value_or(""), "COMPOSITE");
+    std::vector<Device> devices;
+    for (const Device& card : cards)
+        devices.insert(devices.end(), counts_cards ? 1 : card.stacks, card);
+    return devices;
 }
 
 // An id is a number, or a UUID or its beginning.
@@ -186,8 +211,8 @@ bool GpuInventory::has_amd() const {
     return vendors_.contains(amd);
 }
 
-// The devices that the numbers in `ids` count. Where the device files do not show what a cgroup
-// hides, Slurm's node-wide numbers do: a list that strays from them counts among them.
+// The devices that the numbers in `ids` index. If the device files do not show what a cgroup hides,
+// Slurm's node-wide numbers do: a list that differs from Slurm's indexes Slurm's devices.
 std::vector<Device> GpuInventory::numbered_for(unsigned vendor, const std::vector<std::string>& ids,
                                                const Lookup& lookup) const {
     const auto known = vendors_.find(vendor);
@@ -223,24 +248,24 @@ VisibleGpus GpuInventory::listed(std::string_view variable, unsigned vendor,
         for (VisibleGpus::Gpu& gpu : listed("ROCR_VISIBLE_DEVICES", vendor, lookup).gpus)
             devices.emplace_back().near_cpus = std::move(gpu.near_cpus);
     else
-        devices = numbered_for(vendor, ids, lookup);
+        devices = with_stacks_apart(numbered_for(vendor, ids, lookup), lookup);
     for (const std::string& id : ids)
         result.gpus.push_back({id, device_named(devices, id).near_cpus});
     return result;
 }
 
 VisibleGpus GpuInventory::visible(const Lookup& lookup) const {
-    // A scheduler may set every vendor's variable, so those of the GPUs that are here come first.
+    // A scheduler may set every vendor's variable, so first try the vendors whose GPUs are present.
     for (const bool present : {true, false})
-        for (const Variable& variable : variables)
+        for (const Variable& variable : vendor_variables)
             if (vendors_.contains(variable.vendor) == present && lookup(variable.name))
                 return listed(variable.name, variable.vendor, lookup);
 
-    for (const Variable& variable : variables) {
+    for (const Variable& variable : vendor_variables) {
         if (!variable.is_default || !vendors_.contains(variable.vendor))
             continue;
         VisibleGpus all{std::string(variable.name), false, {}};
-        for (const Device& device : vendors_.at(variable.vendor).devices)
+        for (const Device& device : with_stacks_apart(vendors_.at(variable.vendor).devices, lookup))
             all.gpus.push_back({std::to_string(all.gpus.size()), device.near_cpus});
         return all;
     }

@@ -21,8 +21,8 @@ struct VisibleGpus {
     std::vector<Gpu> gpus;
 };
 
-// A node's GPUs, numbered for each vendor in the order of the PCI bus. Like the vendors' runtimes,
-// it leaves out those that a cgroup or a container hides from this process.
+// A node's GPUs, numbered for each vendor in PCI order. Like the vendors' runtimes, it leaves out
+// GPUs that a cgroup or a container hides from this process.
 class GpuInventory {
 public:
     using Lookup = std::function<std::optional<std::string>(std::string_view name)>;
@@ -32,12 +32,14 @@ public:
         std::string uuid;              // without "GPU-"; empty if unknown
         std::optional<uint64_t> minor; // the N of /dev/nvidiaN
         std::string file;              // in /dev; empty if unknown
+        uint32_t stacks = 1;           // of an Intel card; Level Zero counts each as a device
     };
 
     // The drivers' files in /proc, /sys and /dev are read under `root`.
     explicit GpuInventory(hwloc_topology_t topology, const std::string& root = "");
 
-    // Those that a vendor's variable lists in the task's environment; with none set, all.
+    // The GPUs that a vendor's variable lists in the task's environment, or all if no variable is
+    // set.
     VisibleGpus visible(const Lookup& lookup) const;
 
     bool has_amd() const;

@@ -25,7 +25,7 @@ Hardware::Hardware(hwloc_topology_t topology, const std::vector<uint32_t>& cores
         const std::vector<CpuSet> all = divide({HWLOC_OBJ_CORE, HWLOC_OBJ_PU});
         usable_ = CpuSet();
         for (const uint32_t core : cores)
-            usable_.add(all.at(core).get());
+            usable_.add(all[core % all.size()].get());
     }
     std::vector<CpuSet> threads = divide({HWLOC_OBJ_PU});
     if (kernel_order)
@@ -109,6 +109,16 @@ std::string Hardware::locality(const CpuSet& cpus) const {
             text.append(text.empty() ? "" : ":").append(tag).append(indexes.text());
     }
     return text;
+}
+
+CpuSet Hardware::beside_device(const std::string& name) const {
+    CpuSet cpus;
+    for (hwloc_obj_t device = hwloc_get_next_osdev(topology_, nullptr);
+         device != nullptr && cpus.empty(); device = hwloc_get_next_osdev(topology_, device))
+        if (name == "auto" ? device->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS
+                           : device->name != nullptr && name == device->name)
+            cpus.add(hwloc_get_non_io_ancestor_obj(topology_, device)->cpuset);
+    return cpus;
 }
 
 } // namespace jobshell

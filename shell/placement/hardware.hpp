@@ -1,7 +1,7 @@
 #pragma once
 
+#include "shell/model/placement_request.hpp"
 #include "shell/placement/cpu_set.hpp"
-#include "shell/placement/request.hpp"
 
 namespace jobshell {
 
@@ -34,6 +34,10 @@ public:
 
     // The OS numbers of the NUMA nodes that hold the main memory of `cpus`.
     std::vector<unsigned> memory_nodes(const CpuSet& cpus) const;
+
+    // The CPUs beside a device such as mlx5_0, or for "auto" the first InfiniBand card. Empty if
+    // there is none.
+    CpuSet beside_device(const std::string& name) const;
 
 private:
     std::vector<CpuSet> divide(std::initializer_list<hwloc_obj_type_t> types) const;

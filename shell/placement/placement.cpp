@@ -15,10 +15,11 @@ using Sets = PlacementRequest::Sets;
 // A scheduler's CPUs may be cores or hardware threads, and its tasks may outnumber them.
 void grant_allocated_cpus(NodeTasks& node, const Hardware& hardware) {
     PlacementRequest& request = node.request;
-    if (request.sets != Sets::one_per_task || request.bind_to || request.map_by != Level::none)
+    if (request.sets != Sets::one_per_task || request.bind_to)
         return;
-    const auto wishes = [](const NodeTasks::Task& task) {
-        return task.allocated_cpus > 0 && (task.cores == 0 || task.cores == task.allocated_cpus);
+    const auto wishes = [&](const NodeTasks::Task& task) {
+        return task.allocated_cpus > 0 && (task.cores == 0 ? request.map_by == Level::none
+                                                           : task.cores == task.allocated_cpus);
     };
     uint64_t total = 0;
     for (const NodeTasks::Task& task : node.tasks)
@@ -26,11 +27,33 @@ void grant_allocated_cpus(NodeTasks& node, const Hardware& hardware) {
     const bool fits_cores = total <= hardware.parts(Level::core).size();
     const bool fits_threads =
         total <= hardware.parts(Level::hwthread).size() && std::ranges::all_of(node.tasks, wishes);
-    if (!fits_cores && fits_threads)
+    if ((!fits_cores || request.counts_hwthreads) && fits_threads)
         request.bind_to = Level::hwthread;
     for (NodeTasks::Task& task : node.tasks)
         if (wishes(task))
             task.cores = fits_cores || fits_threads ? task.allocated_cpus : 0;
+}
+
+// As srun does. Unasked, it binds tasks that are as many as the sockets, cores or threads.
+void deal_over_sockets(NodeTasks& node, const Hardware& hardware) {
+    PlacementRequest& request = node.request;
+    if (request.sets != Sets::one_per_task ||
+        request.picking != PlacementRequest::Picking::spread || request.map_by != Level::none ||
+        node.tasks.size() < 2)
+        return;
+    const uint32_t cores = node.tasks[0].cores;
+    for (const Level level : {Level::socket, Level::core, Level::hwthread})
+        if (!request.bind_to && cores == 0 && node.tasks[0].allocated_cpus == 0 &&
+            hardware.parts(level).size() == node.tasks.size())
+            request.bind_to = level;
+    const Level level = request.bind_level(cores);
+    if (level == Level::none || level > Level::core)
+        return;
+    size_t room = 0;
+    for (const CpuSet& socket : hardware.parts(Level::socket))
+        room += hardware.touched(socket, level).size() / std::max(cores, 1U);
+    if (room >= node.tasks.size())
+        request.map_by = Level::socket;
 }
 
 Mapping map_tasks(const NodeTasks& node, const Hardware& hardware, GpuDealer& gpus) {
@@ -76,7 +99,7 @@ std::string openmp_places(const CpuSet& cpus, const Hardware& hardware) {
 }
 
 Binding describe(const NodeTasks& node, const Hardware& hardware, const CpuSet& bound) {
-    const bool confined = node.share && !node.share->cores.empty();
+    const bool confined = node.share && !node.share->cores.empty() && !node.request.stays_unbound;
     const CpuSet& cpus = bound.empty() && confined ? hardware.usable() : bound;
     Binding binding;
     binding.cpu_list = cpus.text();
@@ -86,7 +109,7 @@ Binding describe(const NodeTasks& node, const Hardware& hardware, const CpuSet& 
         if (node.request.memory != MemoryPolicy::inherited)
             binding.memory_nodes = hardware.memory_nodes(cpus.empty() ? hardware.usable() : cpus);
     }
-    // An MPI takes ranks whose localities overlap to share those cores.
+    // An MPI assumes that ranks whose localities overlap share those cores.
     if (bound.empty())
         return binding;
     binding.cores = static_cast<uint32_t>(hardware.touched(bound, Level::core).size());
@@ -102,13 +125,13 @@ uint32_t cores_needed(const NodeTasks& node, const NodeCounts& whole) {
     const PlacementRequest& request = node.request;
     if (request.sets == Sets::counted)
         return request.set_size == even_share ? whole.cores : counted_sets(node) * request.set_size;
-    // These speak of the node's own objects, so a part of it would not do.
+    // Pins and per-object counts refer to the whole node's objects, so the job needs the whole
+    // node.
     if (request.sets == Sets::pinned || request.tasks_per_set > 0)
         return whole.cores;
-    const bool counts_cpus = request.bind_to <= Level::core && request.bind_count != even_share;
     uint32_t cores = 0;
     for (const NodeTasks::Task& task : node.tasks)
-        cores += std::max({task.cores, counts_cpus ? request.bind_count : 1U, 1U});
+        cores += request.cores_needed(task.cores);
     return cores;
 }
 
@@ -128,6 +151,22 @@ uint32_t gpus_needed(const NodeTasks& node, const NodeCounts& whole) {
     return gpus;
 }
 
+// Empty means all of the node's cores.
+std::vector<uint32_t> cores_to_use(const NodeTasks& node, Topology& topology) {
+    if (node.share || node.busy_cpus.empty())
+        return node.share.value_or(Share()).cores;
+    const Hardware hardware(topology.get());
+    const std::vector<CpuSet>& cores = hardware.parts(Level::core);
+    std::vector<uint32_t> idle;
+    for (uint32_t core = 0; core < cores.size(); ++core)
+        if (std::ranges::none_of(node.busy_cpus, [&](uint32_t cpu) {
+                return hwloc_bitmap_isset(cores[core].get(), cpu) != 0;
+            }))
+            idle.push_back(core);
+    const NodeCounts whole{static_cast<uint32_t>(cores.size())};
+    return idle.size() >= cores_needed(node, whole) ? idle : std::vector<uint32_t>();
+}
+
 } // namespace
 
 bool wants_gpus(const PlacementRequest& request) {
@@ -137,9 +176,10 @@ bool wants_gpus(const PlacementRequest& request) {
 }
 
 std::vector<Binding> place(NodeTasks node, Topology& topology) {
-    const Hardware hardware(topology.get(), node.share.value_or(Share()).cores,
+    const Hardware hardware(topology.get(), cores_to_use(node, topology),
                             node.request.kernel_order);
     grant_allocated_cpus(node, hardware);
+    deal_over_sockets(node, hardware);
     if (node.request.bind_count == even_share &&
         node.tasks.size() > hardware.parts(Level::core).size())
         node.request.bind_to = Level::hwthread;
@@ -148,9 +188,9 @@ std::vector<Binding> place(NodeTasks node, Topology& topology) {
     const Mapping mapping = map_tasks(node, hardware, gpus);
     const std::vector<CpuSet> bound = bind_tasks(node, hardware, mapping);
     std::vector<CpuSet> by_rank;
-    for (const std::vector<size_t>& round : rank_tasks(node, hardware, mapping))
-        for (const size_t task : round)
-            by_rank.push_back(bound[task]);
+    by_rank.reserve(bound.size());
+    for (const size_t task : rank_tasks(node, hardware, mapping))
+        by_rank.push_back(bound[task]);
     if (node.request.sets == Sets::objects || node.request.sets == Sets::pinned)
         claim_gpus_afterwards(node, by_rank, gpus);
     gpus.finish();
@@ -159,12 +199,16 @@ std::vector<Binding> place(NodeTasks node, Topology& topology) {
     bindings.reserve(by_rank.size());
     for (size_t task = 0; task < by_rank.size(); ++task) {
         Binding& binding = bindings.emplace_back(describe(node, hardware, by_rank[task]));
+        if (!node.tasks[task].gpu_binding.empty())
+            binding.allocated_gpus = gpus.deal_by_rule(task, by_rank[task]);
         const GpuDealer::Given& given = gpus.given_to(task);
         if (node.request.names_gpus && !given.ids.empty()) {
             binding.gpu_variable = given.variable;
             binding.gpu_list = join(given.ids, ",");
         }
     }
+    if (!bindings.empty())
+        bindings[0].warning = node.warning;
     return bindings;
 }
 
@@ -181,16 +225,6 @@ NodeCounts count_node(Topology& topology, const Environment& environment) {
 
 uint32_t count_objects(Topology& topology, Level level) {
     return static_cast<uint32_t>(Hardware(topology.get()).parts(level).size());
-}
-
-std::vector<uint32_t> ranking_rounds(const PlacementRequest& request, uint32_t tasks,
-                                     Topology& topology) {
-    const Hardware hardware(topology.get());
-    const NodeTasks node{"a host", request, std::nullopt, std::vector<NodeTasks::Task>(tasks)};
-    std::vector<uint32_t> sizes;
-    for (const auto& round : rank_tasks(node, hardware, map_to_objects(node, hardware)))
-        sizes.push_back(static_cast<uint32_t>(round.size()));
-    return sizes;
 }
 
 } // namespace jobshell

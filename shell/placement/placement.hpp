@@ -21,10 +21,13 @@ struct Binding {
 
     std::string gpu_variable; // empty if the task gets none; set it after the app's edits
     std::string gpu_list;
+    Environment allocated_gpus; // the scheduler's lists of GPUs, narrowed to the task's
 
     // The kernel's numbers of the NUMA nodes for its memory. Empty if it keeps jobshell's policy,
     // and for another machine's topology.
     std::vector<unsigned> memory_nodes;
+
+    std::string warning; // about the whole node, so only its first task has one
 };
 
 bool wants_gpus(const PlacementRequest& request);
@@ -35,12 +38,9 @@ std::vector<Binding> place(NodeTasks node, Topology& topology);
 // What the tasks need for themselves on a node that has `whole`.
 NodeCounts demand(const NodeTasks& node, const NodeCounts& whole);
 
-// What this process may use, and so what a Share counts in. The topology needs I/O devices.
+// The cores and GPUs that this process may use, which a Share indexes. The topology needs I/O
+// devices.
 NodeCounts count_node(Topology& topology, const Environment& environment);
 uint32_t count_objects(Topology& topology, Level level);
-
-// How many of a node's tasks get their ranks in each round over the objects of `rank_by`.
-std::vector<uint32_t> ranking_rounds(const PlacementRequest& request, uint32_t tasks,
-                                     Topology& topology);
 
 } // namespace jobshell

@@ -1,6 +1,7 @@
 #include "shell/placement/resource_sets.hpp"
 
 #include "shell/placement/cpu_pool.hpp"
+#include "shell/placement/turns.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -20,14 +21,15 @@ namespace {
         more));
 }
 
-// What is counted out to tasks that have a set each.
+// The unit of CPUs for tasks that have a resource set each.
 Level unit_level(const PlacementRequest& request) {
     const bool threads = request.map_by == Level::hwthread ||
                          (request.bind_to == Level::hwthread && request.map_by != Level::core);
     return threads ? Level::hwthread : Level::core;
 }
 
-// The sockets or the like that such tasks go to in turn; none if they fill the node from its start.
+// The level, such as sockets, over which tasks with a set each are spread. None if they fill the
+// node in order.
 Level spread_level(const PlacementRequest& request) {
     const Level level =
         request.map_by != Level::none ? request.map_by : request.bind_to.value_or(Level::none);
@@ -39,7 +41,7 @@ Level spread_level(const PlacementRequest& request) {
     uint64_t needed = 0;
     for (const NodeTasks::Task& task : node.tasks)
         if (node.request.bind_level(task.cores) != Level::none)
-            needed += std::max(task.cores, 1U);
+            needed += node.request.cores_needed(task.cores);
     const Level unit = unit_level(node.request);
     if (needed > hardware.parts(unit).size())
         refuse_cpus(node, hardware, needed, unit);
@@ -64,16 +66,12 @@ ResourceSet take_set(CpuPool& pool, uint32_t count, const CpuPool::Preference& p
     return set;
 }
 
-// Tasks go to the sets `tasks_per_turn` at a time. Only the last set may stay short of tasks.
-std::vector<size_t> deal_to_sets(const PlacementRequest& request, size_t tasks) {
-    const size_t quota = request.tasks_per_set;
-    const size_t turn = request.tasks_per_turn == 0 ? quota : request.tasks_per_turn;
-    std::vector<size_t> set_of_task;
-    for (size_t dealt = 0; dealt < quota; dealt += turn)
-        for (size_t set = 0; set * quota + dealt < tasks; ++set)
-            set_of_task.insert(set_of_task.end(),
-                               std::min({turn, quota - dealt, tasks - set * quota - dealt}), set);
-    return set_of_task;
+// Only the last set may stay short of tasks.
+std::vector<uint32_t> deal_to_sets(const PlacementRequest& request, size_t tasks) {
+    const uint32_t quota = request.tasks_per_set;
+    TaskCounts room(tasks / quota, quota);
+    room.push_back(tasks % quota);
+    return deal_in_turns(room, request.tasks_per_turn == 0 ? quota : request.tasks_per_turn);
 }
 
 CpuSet named_cpus(const CpuList& list, const NodeTasks& node, size_t local_rank,
@@ -94,18 +92,49 @@ CpuSet named_cpus(const CpuList& list, const NodeTasks& node, size_t local_rank,
     const std::vector<size_t> units = hardware.touched(scope, level);
     CpuSet cpus;
     for (const uint32_t index : list.indexes) {
-        if (list.numbering == CpuList::Numbering::kernel) {
-            if (hwloc_bitmap_isset(scope.get(), index) == 0)
-                throw refuse("CPU", index, scope.text());
+        const bool by_kernel = list.numbering == CpuList::Numbering::kernel;
+        if (by_kernel && hwloc_bitmap_isset(scope.get(), index) != 0)
             hwloc_bitmap_set(cpus.get(), index);
-        } else {
-            if (index >= units.size())
-                throw refuse(level_name(level), index,
-                             first(units.size()) + (list.socket ? " of that socket" : ""));
+        else if (!by_kernel && index < units.size())
             cpus.add(hardware.parts(level)[units[index]].get());
-        }
+        else
+            node.note_missing(
+                node.request.missing_cpus,
+                by_kernel ? refuse("CPU", index, scope.text())
+                          : refuse(level_name(level), index,
+                                   first(units.size()) + (list.socket ? " of that socket" : "")));
     }
     return cpus;
+}
+
+// Each NUMA node gets a task for each core: first the device's own, then the rest of its socket.
+Mapping fill_from_device(const NodeTasks& node, const Hardware& hardware) {
+    const PlacementRequest& request = node.request;
+    const CpuSet beside = hardware.beside_device(request.near_device);
+    if (beside.empty())
+        node.warning =
+            fmt::format("--map-by dist finds no device '{}' on {}, so its NUMA nodes are "
+                        "filled in order",
+                        printable(request.near_device), node.host);
+    const CpuSet socket = hardware.widened(beside, Level::socket);
+    std::vector<CpuSet> domains = hardware.parts(Level::numa);
+    std::ranges::stable_sort(domains, {}, [&](const CpuSet& domain) {
+        return std::pair(!domain.overlaps(beside.get()), !domain.overlaps(socket.get()));
+    });
+    Mapping mapping;
+    std::vector<size_t> places;
+    for (const CpuSet& domain : domains) {
+        const size_t cpus =
+            hardware.touched(domain, request.counts_hwthreads ? Level::hwthread : Level::core)
+                .size();
+        places.insert(places.end(),
+                      std::max<size_t>(cpus / request.cores_needed(node.tasks.at(0).cores), 1),
+                      mapping.sets.size());
+        mapping.sets.emplace_back().add(domain);
+    }
+    for (size_t task = 0; task < node.tasks.size(); ++task)
+        mapping.set_of_task.push_back(places[task % places.size()]);
+    return mapping;
 }
 
 } // namespace
@@ -126,9 +155,11 @@ uint32_t counted_sets(const NodeTasks& node) {
     return static_cast<uint32_t>((node.tasks.size() + quota - 1) / quota);
 }
 
-// Sets that do not divide the node run on past its end, until one ends where the first began.
+// If sets do not divide the node evenly, they wrap around until a set ends where the first began.
 Mapping map_to_objects(const NodeTasks& node, const Hardware& hardware) {
     const PlacementRequest& request = node.request;
+    if (!request.near_device.empty())
+        return fill_from_device(node, hardware);
     const std::vector<CpuSet>& objects = hardware.parts(request.map_by);
     const size_t size = request.set_size;
     if (size > objects.size())
@@ -174,7 +205,7 @@ Mapping map_one_per_task(const NodeTasks& node, const Hardware& hardware, GpuDea
     const PlacementRequest& request = node.request;
     const Level unit = unit_level(request);
     const Level spread = spread_level(request);
-    const Level filled = gpus.is_needed() ? Level::numa : Level::socket;
+    const Level filled = gpus.has_claims_to_serve() ? Level::numa : Level::socket;
     CpuPool pool(hardware, unit, spread != Level::none ? spread : filled, spread != Level::none);
     const bool overloads =
         request.oversubscribe || request.overload == PlacementRequest::Overload::allow;
@@ -206,11 +237,13 @@ Mapping map_to_counted_sets(const NodeTasks& node, const Hardware& hardware, Gpu
     const auto cores = static_cast<uint32_t>(hardware.parts(Level::core).size());
     const uint32_t size =
         request.set_size == even_share ? std::max(cores / sets, 1U) : request.set_size;
-    const bool by_gpus = gpus.is_needed() && request.follows_gpus && request.sets_per_socket == 0;
+    const bool by_gpus =
+        gpus.has_claims_to_serve() && request.follows_gpus && request.sets_per_socket == 0;
     CpuPool pool(hardware, Level::core, by_gpus ? Level::numa : Level::socket, false);
     const std::vector<CpuSet>& sockets = hardware.parts(Level::socket);
 
-    Mapping mapping{{}, deal_to_sets(request, node.tasks.size())};
+    const std::vector<uint32_t> dealt = deal_to_sets(request, node.tasks.size());
+    Mapping mapping{{}, {dealt.begin(), dealt.end()}};
     gpus.claim_for_sets(mapping.set_of_task, sets);
     for (size_t index = 0; index < sets; ++index) {
         const auto preferred = [&](const CpuSet& domain) {

@@ -24,7 +24,7 @@ struct Mapping {
 Mapping map_to_objects(const NodeTasks& node, const Hardware& hardware);
 Mapping map_to_pins(const NodeTasks& node, const Hardware& hardware);
 
-// These choose cores beside free GPUs, so they also make the tasks' claims on those.
+// These choose cores near free GPUs, so they also claim those GPUs for the tasks.
 Mapping map_one_per_task(const NodeTasks& node, const Hardware& hardware, GpuDealer& gpus);
 Mapping map_to_counted_sets(const NodeTasks& node, const Hardware& hardware, GpuDealer& gpus);
 

@@ -15,28 +15,10 @@
 namespace jobshell {
 namespace {
 
-// hwloc's plugins load GPU and XML libraries, which is slow, and the path to them may be an MPI's.
-// Only this variable turns them off. hwloc looks at it when it makes its first topology, so one is
-// kept for good.
-hwloc_topology_t init_without_plugins() {
-    const auto init = [] {
-        hwloc_topology_t topology = nullptr;
-        checked(hwloc_topology_init(&topology), "cannot start hwloc");
-        return topology;
-    };
-    [[maybe_unused]] static const hwloc_topology* const first = [&] {
-        const char* const variable = "HWLOC_PLUGINS_PATH";
-        const char* const callers = getenv(variable);
-        const auto saved = callers != nullptr ? std::optional<std::string>(callers) : std::nullopt;
-        setenv(variable, "", 1);
-        hwloc_topology_t topology = init();
-        if (saved)
-            setenv(variable, saved->c_str(), 1);
-        else
-            unsetenv(variable);
-        return topology;
-    }();
-    return init();
+hwloc_topology_t new_topology() {
+    hwloc_topology_t topology = nullptr;
+    checked(hwloc_topology_init(&topology), "cannot start hwloc");
+    return topology;
 }
 
 // hwloc reads these variables itself, but passes over a bad value in silence. Returns what is being
@@ -54,7 +36,8 @@ std::string choose_source(hwloc_topology_t topology) {
             throw system_error("cannot load " + source);
         return source;
     }
-    // Linux tells all that the x86 component would, and that one moves to every CPU in turn.
+    // Linux gives all that hwloc's x86 component would, and that component migrates to every CPU in
+    // turn.
     hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
     return "this machine's topology";
 }
@@ -64,7 +47,7 @@ bool is_replaced() {
 }
 
 hwloc_topology_t load(bool with_io_devices) {
-    std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)> topology(init_without_plugins(),
+    std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)> topology(new_topology(),
                                                                          hwloc_topology_destroy);
     hwloc_topology_set_flags(topology.get(), HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     if (with_io_devices)
@@ -75,7 +58,7 @@ hwloc_topology_t load(bool with_io_devices) {
     return topology.release();
 }
 
-// Reading it takes milliseconds, which each job of a pool and each spawn would pay again.
+// Loading the topology takes milliseconds, so keep one and copy it for each pool job and spawn.
 hwloc_topology_t copy_of_this_machine(bool with_io_devices) {
     static std::mutex mutex;
     static std::array<hwloc_topology_t, 2> originals{};
@@ -97,6 +80,20 @@ Affinity own_affinity() {
 }
 
 } // namespace
+
+// Only this variable turns the plugins off. hwloc reads it when it makes its first topology, so
+// that topology is never destroyed.
+void disable_hwloc_plugins() {
+    const char* const variable = "HWLOC_PLUGINS_PATH";
+    const char* const callers = getenv(variable);
+    const auto saved = callers != nullptr ? std::optional<std::string>(callers) : std::nullopt;
+    setenv(variable, "", 1);
+    [[maybe_unused]] static const hwloc_topology* const first = new_topology();
+    if (saved)
+        setenv(variable, saved->c_str(), 1);
+    else
+        unsetenv(variable);
+}
 
 void Topology::Destroy::operator()(hwloc_topology* topology) const {
     hwloc_topology_destroy(topology);

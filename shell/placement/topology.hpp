@@ -8,9 +8,12 @@ struct hwloc_topology;
 
 namespace jobshell {
 
+// hwloc's plugins load GPU and XML libraries, which is slow, and the path to them may be an MPI's.
+// This changes the environment for a moment, so call it before any thread is made.
+void disable_hwloc_plugins();
+
 // The whole machine as hwloc sees it, or the one that HWLOC_XMLFILE or HWLOC_SYNTHETIC describes.
-// It is loaded on first use. The first load changes the environment for a moment, so no other
-// thread may be reading that.
+// It is loaded on first use.
 class Topology {
 public:
     explicit Topology(bool with_io_devices) : with_io_devices_(with_io_devices) {}

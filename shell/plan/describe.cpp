@@ -1,10 +1,10 @@
 #include "shell/plan/describe.hpp"
 
 #include "lua-free-config/config.hpp"
-#include "shell/hosts/ranges.hpp"
+#include "shell/placement/host_mapping.hpp"
 #include "shell/plan/details.hpp"
 #include "shell/schedulers/commands.hpp"
-#include "support/fd.hpp"
+#include "support/host_ranges.hpp"
 
 #include <fmt/core.h>
 
@@ -71,17 +71,20 @@ void add_app(Lines& lines, const Plan& plan, size_t index) {
                         in_brackets(about.mpi_library_rule));
 }
 
-void add_edits(Lines& lines, const Plan& plan, const App& app) {
-    for (const Edit& edit : shown_edits(plan, app)) {
+void add_edits(Lines& lines, const std::vector<Edit>& edits) {
+    for (const Edit& edit : edits) {
         const std::string value = edit.action == Edit::Action::remove ? "" : "=" + edit.value;
         lines.push_back(fmt::format("  {} {}{}{}", action_name(edit.action), edit.name, value,
                                     in_brackets(edit.origin)));
     }
+}
+
+void add_limits(Lines& lines, const App& app) {
     for (const Limit& limit : app.limits)
-        lines.push_back(
-            fmt::format("  limit {}={}{}", rlimit_name(limit.resource),
-                        limit.soft == UINT64_MAX ? "unlimited" : std::to_string(limit.soft),
-                        in_brackets(limit.origin)));
+        lines.push_back(fmt::format(
+            "  limit {}{}={}{}", rlimit_name(limit.resource), limit.is_minimum ? ">" : "",
+            limit.soft == UINT64_MAX ? "unlimited" : std::to_string(limit.soft),
+            in_brackets(limit.origin)));
 }
 
 void add_placement(Lines& lines, const Plan& plan, NodeId node, Topology& topology) {
@@ -110,23 +113,21 @@ std::string as_text(const Lines& lines, std::string_view prefix) {
 
 } // namespace
 
-std::string announcement(const Plan& plan, const CommandLine& command) {
+std::string announcement(const Plan& plan, const JobRequest& request) {
     Lines lines = plan.job.explanation.warnings;
-    if (command.verbose && command.action != CommandLine::Action::dry_run) {
+    if (request.verbose && request.dry_run != JobRequest::DryRun::text) {
         add_job(lines, plan);
-        for (size_t app = 0; app < plan.job.apps.size(); ++app)
+        for (size_t app = 0; app < plan.job.apps.size(); ++app) {
             add_app(lines, plan, app);
+            add_edits(lines, tuning_edits(plan, plan.job.apps[app]));
+        }
         Topology topology(wants_gpus(plan.job));
         if (plan.tree.root_node)
             add_placement(lines, plan, *plan.tree.root_node, topology);
     }
-    if (plan.job.display_map && command.action == CommandLine::Action::run)
+    if (plan.job.display_map && request.dry_run == JobRequest::DryRun::no)
         add_nodes(lines, plan, false);
     return as_text(lines, "jobshell: ");
-}
-
-void announce(const Plan& plan, const CommandLine& command) {
-    write_all(STDERR_FILENO, announcement(plan, command));
 }
 
 std::string plan_as_text(const Plan& plan) {
@@ -135,7 +136,8 @@ std::string plan_as_text(const Plan& plan) {
     add_settings(lines, plan);
     for (size_t app = 0; app < plan.job.apps.size(); ++app) {
         add_app(lines, plan, app);
-        add_edits(lines, plan, plan.job.apps[app]);
+        add_edits(lines, shown_edits(plan, plan.job.apps[app]));
+        add_limits(lines, plan.job.apps[app]);
     }
     add_nodes(lines, plan, true);
     return as_text(lines, "");

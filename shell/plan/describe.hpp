@@ -1,13 +1,11 @@
 #pragma once
 
-#include "shell/cli/command_line.hpp"
-#include "shell/plan/plan.hpp"
+#include "shell/model/request.hpp"
 
 namespace jobshell {
 
-// The plan's warnings, and under -v what was chosen and why. announce() prints it on stderr.
-std::string announcement(const Plan& plan, const CommandLine& command);
-void announce(const Plan& plan, const CommandLine& command);
+// Lines for stderr: the plan's warnings, and under -v what was chosen and why.
+std::string announcement(const Plan& plan, const JobRequest& request);
 
 // For --dry-run. Both throw if this node's tasks cannot be placed.
 std::string plan_as_text(const Plan& plan);

@@ -1,7 +1,8 @@
 #include "lua-free-config/config.hpp"
-#include "shell/json.hpp"
+#include "shell/placement/host_mapping.hpp"
 #include "shell/plan/describe.hpp"
 #include "shell/plan/details.hpp"
+#include "support/json.hpp"
 
 namespace jobshell {
 namespace {
@@ -29,6 +30,7 @@ Json app_json(const Plan& plan, size_t index) {
     for (const Limit& limit : app.limits)
         limits.push_back({{"name", rlimit_name(limit.resource)},
                           {"soft", limit.soft == UINT64_MAX ? Json() : Json(limit.soft)},
+                          {"is_minimum", limit.is_minimum},
                           {"origin", limit.origin}});
     return {{"argv", app.argv},
             {"program", text_or_null(about.program)},

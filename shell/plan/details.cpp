@@ -1,7 +1,10 @@
 #include "shell/plan/details.hpp"
 
-#include "shell/installation.hpp"
+#include "personalities/tuning/tuner.hpp"
+#include "shell/placement/cpu_sharing.hpp"
+#include "shell/plan/variables.hpp"
 #include "shell/schedulers/starter.hpp"
+#include "support/installation.hpp"
 
 #include <fnmatch.h>
 
@@ -19,15 +22,35 @@ std::vector<std::string> front_end_names(const FrontEnds& front_ends) {
 }
 
 std::string_view action_name(Edit::Action action) {
-    constexpr std::string_view names[] = {"remove", "set", "default", "prepend"};
+    constexpr std::string_view names[] = {"remove", "set", "default", "prepend", "append"};
     return names[static_cast<size_t>(action)];
+}
+
+std::vector<Edit> tuning_edits(const Plan& plan, const App& app) {
+    const TaskFacts first = plan.job.facts_of(app.first_rank);
+    std::vector<Binding> bindings(first.local_size);
+    const bool is_placed_elsewhere = first.node != plan.tree.root_node && wants_placement(plan.job);
+    if (Topology topology(wants_gpus(plan.job)); wants_placement(plan.job) && !is_placed_elsewhere)
+        bindings = place(plan.job, first.node, topology, plan.job.inherited);
+    const CpuSharing sharing(bindings, 0);
+    const Tuner tuner(app.tunable, apply_edits(plan.job.inherited, app.edits, first));
+    std::vector<Edit> edits = tuner.edits(sharing.node_features());
+    const auto [cpus, tasks] = sharing.share_of(bindings[first.local_rank]);
+    const std::optional<Edit> threads = tuner.thread_share(cpus, tasks);
+    if (threads && !is_placed_elsewhere && !plan.job.placement.sets_openmp)
+        edits.push_back(*threads);
+    return edits;
 }
 
 std::vector<Edit> shown_edits(const Plan& plan, const App& app) {
     std::vector<Edit> shown;
     Environment present = plan.job.inherited;
-    for (const Edit& edit : app.edits) {
+    const Environment values = job_values(plan.job);
+    for (Edit edit : app.edits) {
         if (edit.action != Edit::Action::remove) {
+            for (const auto& [name, value] : values)
+                if (edit.built_in)
+                    edit.value = replaced(edit.value, "{{" + name + "}}", value);
             present[edit.name];
             shown.push_back(edit);
             continue;
@@ -39,6 +62,7 @@ std::vector<Edit> shown_edits(const Plan& plan, const App& app) {
             return matches;
         });
     }
+    std::ranges::copy(tuning_edits(plan, app), std::back_inserter(shown));
     return shown;
 }
 
@@ -58,7 +82,7 @@ std::vector<PlacedTask> placement_on(const Plan& plan, NodeId node, Topology& to
 
 std::vector<std::vector<std::string>> starter_command_lines(const Plan& plan) {
     std::vector<std::string> remote_hosts;
-    if (plan.tree.launcher == "join" || plan.tree.launcher == "pool")
+    if (!plan.tree.starts_shells)
         return {};
     for (NodeId node = 0; node < plan.job.hosts.size(); ++node)
         if (node != plan.tree.root_node)

@@ -2,14 +2,18 @@
 
 // What the text and the JSON form of a Plan both show, beyond its own fields.
 
-#include "shell/plan/node_placement.hpp"
+#include "shell/placement/node_placement.hpp"
 
 namespace jobshell {
 
 std::vector<std::string> front_end_names(const FrontEnds& front_ends);
 std::string_view action_name(Edit::Action action);
 
-// The app's edits, with each removal by glob replaced by those of the variables that it matches.
+// What the app's first node would derive, if all nodes were like this machine.
+std::vector<Edit> tuning_edits(const Plan& plan, const App& app);
+
+// The app's edits plus tuning_edits(). A removal by glob is expanded to one for each matching
+// variable.
 std::vector<Edit> shown_edits(const Plan& plan, const App& app);
 
 struct PlacedTask {

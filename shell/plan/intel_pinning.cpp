@@ -1,8 +1,4 @@
-#include "shell/plan/intel_pinning.hpp"
-
-#include "shell/cli/option_values.hpp"
-#include "shell/cli/policies.hpp"
-#include "shell/plan/variables.hpp"
+#include "shell/plan/binding_rules.hpp"
 
 #include <fmt/core.h>
 
@@ -21,22 +17,14 @@ using Sets = PlacementRequest::Sets;
 void pin_to(PlacementRequest& request, const std::vector<std::vector<uint32_t>>& cpus_by_task) {
     for (const std::vector<uint32_t>& cpus : cpus_by_task)
         request.pins.emplace_back().cpus.push_back({CpuList::Numbering::kernel, cpus});
-    request.sets = Sets::pinned;
-    request.bind_to = Level::hwthread;
-    request.bind_count = 0;
+    follow_pins(request);
 }
 
 // "[3,0xf0]"
 void pin_to_masks(PlacementRequest& request, const std::string& domain) {
-    constexpr std::string_view digits = "0123456789abcdef";
     std::vector<std::vector<uint32_t>> lists;
     for (const std::string& text : split(domain.substr(1, domain.size() - 2), ',')) {
-        const std::string mask = text.substr(text.starts_with("0x") ? 2 : 0);
-        std::vector<uint32_t>& cpus = lists.emplace_back();
-        for (uint32_t cpu = 0; cpu < 4 * mask.size(); ++cpu)
-            if ((digits.find(mask[mask.size() - 1 - cpu / 4]) >> cpu % 4 & 1) != 0)
-                cpus.push_back(cpu);
-        if (cpus.empty() || mask.find_first_not_of(digits) != std::string::npos)
+        if (lists.emplace_back(option_values::cpus_in_mask(text)).empty())
             refuse("I_MPI_PIN_DOMAIN", domain, "hexadecimal masks such as [3,f0]");
     }
     if (lists.empty())
@@ -73,10 +61,12 @@ void pin_to_domains(PlacementRequest& request, const std::string& domain,
 }
 
 void order_domains(PlacementRequest& request, const std::string& order) {
-    if (order == "compact" || order == "range" || order == "scatter")
+    if (order == "compact" || order == "range")
         request.picking = Picking::in_order;
+    else if (order == "scatter" || order == "spread")
+        request.picking = Picking::spread;
     else if (!order.empty() && order != "bunch")
-        refuse("I_MPI_PIN_ORDER", order, "bunch, compact, range or scatter");
+        refuse("I_MPI_PIN_ORDER", order, "bunch, compact, range, scatter or spread");
     if (order == "scatter")
         request.map_by = Level::socket;
 }
@@ -111,23 +101,27 @@ std::optional<PlacementRequest> pinned(PlacementRequest request, const Environme
 
 } // namespace
 
-bool follow_intel_pinning(JobPlan& job, const CommandLine& command) {
-    const std::vector<Edit> edits = user_edits(command, 0, job.inherited);
+void follow_intel_pinning(ResolvedJob& job, const std::vector<Edit>& user_edits) {
+    using IntelPinning = BindingDefaults::IntelPinning;
+    JobRequest& request = job.request;
     const bool is_asked =
-        command.rules == Dialect::hydra || std::ranges::any_of(edits, [](const Edit& edit) {
+        request.binding.intel_pinning == IntelPinning::always ||
+        std::ranges::any_of(user_edits, [](const Edit& edit) {
             return edit.action == Edit::Action::set && edit.name.starts_with("I_MPI_PIN");
         });
-    if (!is_asked && job.explanation.apps.at(0).personality != "intel")
-        return false;
+    if (request.binding.intel_pinning == IntelPinning::ignored ||
+        (!is_asked && job.explanation.apps.at(0).personality != "intel"))
+        return;
     try {
-        const auto request = pinned(job.placement, apply_edits(job.inherited, edits, {}));
-        job.placement = request.value_or(job.placement);
-        return request.has_value();
+        if (const auto placement = pinned(without_binding(request.placement),
+                                          apply_edits(job.caller.environment, user_edits, {}))) {
+            request.placement = *placement;
+            request.binding = {};
+        }
     } catch (const Error& error) {
         if (is_asked)
             throw;
         job.explanation.warnings.push_back(std::string(error.what()) + ", so it is left unused");
-        return false;
     }
 }
 

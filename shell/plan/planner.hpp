@@ -1,38 +1,36 @@
 #pragma once
 
-#include "lua-free-config/config.hpp"
-#include "shell/cli/command_line.hpp"
-#include "shell/plan/caller.hpp"
-#include "shell/plan/plan.hpp"
-#include "shell/plan/resources.hpp"
+#include "shell/model/resolved_job.hpp"
 
 namespace jobshell {
 
-// Nine digits, so that it fits the 32 bits in which some libraries keep one.
-std::string new_job_id();
+// Does all the planning that reads files or looks at this machine, and settles the job's size on
+// `whole`: its own Resources, or all of a tree's as if no job ran. Throws for a job that could
+// never run there. fit() then gives it hosts.
+ResolvedJob resolve(JobRequest request, const Caller& caller, const Resources& whole);
 
-// The config files, with the command line's -o on top.
-Config read_config(const CommandLine& command, const Caller& caller);
+// A plain run: the job, and its plan on a tree of its own.
+struct PlannedRun {
+    std::shared_ptr<const ResolvedJob> job;
+    Plan plan;
 
-// Decides everything about a job and starts nothing. Under --join, `joined_hosts` are the distinct
-// hosts of the jobshells that take part, this one first. Throws for a job that cannot run.
-Plan make_plan(const CommandLine& command, const Caller& caller,
-               const std::vector<std::string>& joined_hosts = {});
+    // Makes the tree for the job's hosts.
+    void set_job_plan(JobPlan job_plan);
+};
 
-// A job on a tree that exists. `free` has the slots, and where they are known the cores and GPUs,
-// that the job may take; -H and -f pick among its hosts. Throws DoesNotFit if they are too few.
-JobPlan plan_job(const CommandLine& command, const Caller& caller, const Resources& free);
-
-// Whether the job's size is whatever the hosts offer. In a pool it has to wait for all of them.
-bool takes_every_slot(const CommandLine& command);
+// Finds the hosts, resolves the job and fits it. Under --join, `joined_hosts` are the distinct
+// hosts of the jobshells that take part, this one first.
+PlannedRun plan_run(const JobRequest& request, const Caller& caller,
+                    const std::vector<std::string>& joined_hosts = {});
 
 struct PoolPlan {
+    std::string id;
     TreePlan tree;           // a shell on every host
     Resources resources;     // the same hosts in the same order, each limited to its slots
     std::string report_file; // absolute, or empty for none
-    Duration kill_timeout{};
+    Timeouts timeouts;
 };
 
-PoolPlan plan_pool(const CommandLine& command, const Caller& caller);
+PoolPlan plan_pool(const JobRequest& request, const Caller& caller);
 
 } // namespace jobshell

@@ -1,31 +1,26 @@
 #include "shell/plan/resources.hpp"
 
 #include "shell/hosts/names.hpp"
-#include "shell/hosts/ranges.hpp"
+#include "shell/placement/topology.hpp"
+#include "shell/placement/turns.hpp"
 #include "shell/plan/stated_hosts.hpp"
 #include "shell/schedulers/slurm.hpp"
 #include "shell/schedulers/ssh.hpp"
 #include "support/error.hpp"
+#include "support/host_ranges.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 namespace jobshell {
 namespace {
 
-// Schedulers that jobshell does not know, by the variable that names their file of hosts.
-constexpr std::pair<const char*, const char*> unknown_schedulers[] = {
-    {"Cobalt", "COBALT_NODEFILE"},
-    {"Fujitsu TCS", "PJM_O_NODEINF"},
-    {"LoadLeveler", "LOADL_HOSTFILE"},
-    {"OAR", "OAR_NODEFILE"},
-};
-
-// The variable which shows that an outer launcher has placed this process, and perhaps others like
-// it. Each of them filling the allocation is never what was meant.
+// The variable, if any, which shows that an outer launcher started this process, perhaps among
+// several copies. The user never means each copy to fill the allocation.
 std::optional<std::string> outer_launcher_variable(const Environment& environment) {
-    for (const char* name : {"JOBSHELL_RANK", "FLUX_JOB_ID"})
+    for (const char* name : {"JOBSHELL_RANK", "FLUX_JOB_ID", "LSF_PM_TASKID", "PALS_RANKID"})
         if (!lookup(environment, name).value_or("").empty())
             return name;
     const auto number = [&](const char* name) {
@@ -34,7 +29,8 @@ std::optional<std::string> outer_launcher_variable(const Environment& environmen
     for (const char* size : {"OMPI_COMM_WORLD_SIZE", "JSM_NAMESPACE_SIZE"})
         if (number(size) > 1)
             return size;
-    // Under MpiDefault=pmi2, srun sets it for its terminal too. Hydra also sets MPI_LOCALNRANKS.
+    // Under MpiDefault=pmi2, srun sets PMI_SIZE for its terminal too. Hydra also sets
+    // MPI_LOCALNRANKS.
     if (number("PMI_SIZE") > 1 &&
         (environment.contains("MPI_LOCALNRANKS") || !is_at_srun_terminal(environment)))
         return "PMI_SIZE";
@@ -73,32 +69,60 @@ Resources this_machine_alone(const std::string& why = "") {
     Resources resources;
     resources.hosts.push_back({machine_name(), 1, std::nullopt});
     resources.this_machine = 0;
+    resources.source = Resources::Source::this_machine;
     resources.origin = why.empty() ? "this machine" : "this machine (" + why + ")";
     return resources;
 }
 
+// A job may have more slots than tasks, as with --gres beside --gpus-per-task. srun spreads them.
+std::vector<std::string> default_layout(const Allocation& allocation) {
+    const std::vector<Host>& hosts = allocation.components[0].hosts.hosts();
+    TaskCounts slots;
+    for (const Host& host : hosts)
+        slots.push_back(host.slots);
+    const uint64_t tasks = allocation.tasks.value_or(UINT64_MAX);
+    if (!allocation.default_layout.empty() || tasks >= sum_of(slots) || tasks > max_job_ranks)
+        return allocation.default_layout;
+    const TaskCounts counts = count_by_taker(deal_in_turns(slots, 1, tasks), hosts.size());
+    std::vector<std::string> layout;
+    for (size_t host = 0; host < hosts.size(); ++host)
+        layout.insert(layout.end(), counts[host], hosts[host].name);
+    return layout;
+}
+
+// Where PALS is the launcher, a PBS node file has one line for each node, whatever its size.
+HostList without_nominal_limits(const HostList& list) {
+    if (std::ranges::any_of(list.hosts(), [](const Host& host) { return host.slots > 1; }))
+        return list;
+    HostList unlimited;
+    for (Host host : list.hosts()) {
+        host.limit.reset();
+        unlimited.add(host);
+    }
+    return unlimited;
+}
+
 class ResourceFinder {
 public:
-    ResourceFinder(const CommandLine& command, const Environment& environment)
-        : command_(command), environment_(environment),
+    ResourceFinder(const JobRequest& request, HostChoice choice, const Environment& environment)
+        : request_(request), choice_(std::move(choice)), environment_(environment),
           outer_launcher_(outer_launcher_variable(environment)) {
-        if (command.launcher != "auto")
-            launcher_ = &scheduler_named(command.launcher);
+        if (!choice_.launcher.empty())
+            launcher_ = &scheduler_named(choice_.launcher);
         if (launcher_ == nullptr || launcher_->read_allocation == nullptr)
             scheduler_ = enclosing_scheduler(environment);
         else if (!first_missing(launcher_->job_variables, environment))
-            scheduler_ = launcher_; // naming one rules out the others
+            scheduler_ = launcher_; // naming a launcher rules out other schedulers
     }
 
     Resources find() {
-        if (!command_.host_sources.empty())
-            return from_list(command_.hosts_select_from_file
-                                 ? select_from_files(command_.host_sources)
-                                 : read_sources(command_.host_sources),
+        if (!choice_.sources.empty())
+            return from_list(choice_.lists_select_from_files ? select_from_files(choice_.sources)
+                                                             : read_sources(choice_.sources),
                              "the host list");
         if (outer_launcher_ && launcher_ == nullptr)
             return this_machine_alone(*outer_launcher_ + " shows an outer launcher");
-        if (const auto file = default_host_file(command_, environment_, scheduler_ != nullptr))
+        if (const auto file = default_host_file(choice_, environment_, scheduler_ != nullptr))
             return from_list(read_sources({{true, *file, 0}}), "the default host file " + *file);
         return scheduler_ != nullptr ? from_allocation(*scheduler_) : without_hosts();
     }
@@ -108,29 +132,23 @@ private:
         if (launcher_ != nullptr)
             return *launcher_;
         const bool is_usable = scheduler_ != nullptr && has_allocation(*scheduler_, environment_) &&
+                               scheduler_->start != nullptr &&
                                !(scheduler_ == &lsf && is_under_csm(environment_));
         return is_usable ? *scheduler_ : ssh;
     }
 
-    // Whether this machine's tasks go through srun too. In a container there may be none.
+    // Whether this machine's tasks go through srun too. A container may have no srun.
     bool starts_own_node_by_srun() const {
-        return &launcher() == &slurm && program_if_present("srun", environment_);
+        return &launcher() == &slurm && find_real_srun(environment_);
     }
 
     Resources without_hosts() const {
         if (launcher().read_allocation != nullptr)
             throw Error(
                 fmt::format("--launcher {} needs hosts, and this is no allocation: {} is not set",
-                            command_.launcher,
+                            choice_.launcher,
                             first_missing(launcher().job_variables, environment_).value_or("")));
-        Resources resources = this_machine_alone();
-        for (const auto& [title, variable] : unknown_schedulers)
-            if (environment_.contains(variable))
-                resources.warnings.push_back(
-                    fmt::format("jobshell cannot read {} allocations, so the job runs on this "
-                                "machine alone; -f \"${}\" names the hosts",
-                                title, variable));
-        return resources;
+        return this_machine_alone();
     }
 
     Resources from_list(HostsByApp by_app, const std::string& origin) const {
@@ -179,10 +197,9 @@ private:
 
     // Whether the job takes srun's number of tasks and nodes, which may be fewer than there are.
     bool takes_default_layout() const {
-        const Distribution& distribution = command_.distribution;
-        return command_.follows_srun && command_.action != CommandLine::Action::pool &&
-               !outer_launcher_ && !distribution.nodes && !distribution.tasks_per_node &&
-               command_.apps.size() == 1 && !command_.apps[0].tasks;
+        const Distribution& distribution = request_.mapping.distribution;
+        return choice_.follows_srun && !outer_launcher_ && !distribution.nodes &&
+               !distribution.tasks_per_node && request_.apps.size() == 1 && !request_.apps[0].tasks;
     }
 
     Resources from_allocation(const Scheduler& scheduler) const {
@@ -190,23 +207,26 @@ private:
         const auto& components = allocation.components;
         Resources resources;
         resources.origin = allocation_title(scheduler);
-        resources.gives_task_count = true;
+        resources.source = Resources::Source::allocation;
+        if (takes_default_layout())
+            resources.default_layout = default_layout(allocation);
 
         HostsByApp by_app;
-        const bool by_component = components.size() > 1 && command_.apps.size() > 1;
+        const bool by_component = components.size() > 1 && request_.apps.size() > 1;
         if (by_component) {
             by_app = hosts_of_components(allocation);
-        } else if (!allocation.default_layout.empty() && takes_default_layout()) {
-            for (const std::string& name : allocation.default_layout)
+        } else if (!resources.default_layout.empty()) {
+            for (const std::string& name : resources.default_layout)
                 by_app[0].add(Host::with_slots(name, 1));
             std::optional<std::string> no_own_name;
             match_to_allocation(by_app, no_own_name, allocation);
-            resources.default_layout = allocation.default_layout;
         } else {
             by_app[0] = components[0].hosts;
             if (components.size() > 1)
                 resources.origin = "the first component of " + resources.origin;
         }
+        if (&scheduler == &pbs)
+            by_app[0] = without_nominal_limits(by_app[0]);
         follow_srun(resources, allocation, by_app);
         const auto own_name =
             starts_own_node_by_srun() ? std::nullopt : merge_own_names(by_app, environment_);
@@ -214,13 +234,13 @@ private:
     }
 
     HostsByApp hosts_of_components(const Allocation& allocation) const {
-        if (command_.apps.size() > allocation.components.size())
+        if (request_.apps.size() > allocation.components.size())
             throw Error(fmt::format("the Slurm job has {} components for {} apps; name each app's "
                                     "hosts with -H",
-                                    allocation.components.size(), command_.apps.size()));
+                                    allocation.components.size(), request_.apps.size()));
         HostsByApp by_app;
         size_t hosts = 0;
-        for (size_t app = 0; app < command_.apps.size(); ++app)
+        for (size_t app = 0; app < request_.apps.size(); ++app)
             hosts += (by_app[app] = allocation.components[app].hosts).hosts().size();
         if (combined(by_app).hosts().size() != hosts)
             throw Error("the components of the Slurm job share a node, and jobshell can use only "
@@ -231,11 +251,11 @@ private:
     // Each app gets the share of the component that its first host is in.
     void follow_srun(Resources& resources, const Allocation& allocation,
                      const HostsByApp& by_app) const {
-        if (&launcher() != &slurm || !command_.follows_srun)
+        if (&launcher() != &slurm || !choice_.follows_srun)
             return;
-        if (command_.host_sources.empty() && !command_.map_policy && command_.apps.size() == 1)
+        if (choice_.sources.empty() && request_.apps.size() == 1)
             resources.plane_size = allocation.plane_size;
-        for (size_t app = 0; app < command_.apps.size(); ++app) {
+        for (size_t app = 0; app < request_.apps.size(); ++app) {
             const auto own = by_app.find(app);
             const Host& first = (own != by_app.end() ? own : by_app.begin())->second.hosts().at(0);
             const auto component =
@@ -261,15 +281,17 @@ private:
                 resources.remote_shell.logins[host.name] = {host.user, host.port};
         }
         if (&launcher() == &ssh && resources.hosts.size() > (resources.this_machine ? 1U : 0U))
-            resources.remote_shell.command =
-                remote_shell_command(command_.rsh_agent, command_.rsh_args, environment_);
+            resources.remote_shell.command = remote_shell_command(
+                choice_.rsh_agent, choice_.rsh_args, environment_,
+                launcher_ == nullptr && scheduler_ != nullptr ? scheduler_->remote_shell : "");
         else if (!resources.remote_shell.logins.empty())
             throw Error(fmt::format("the user or port of {} needs --launcher ssh",
                                     resources.remote_shell.logins.begin()->first));
         return resources;
     }
 
-    const CommandLine& command_;
+    const JobRequest& request_;
+    HostChoice choice_;
     const Environment& environment_;
     std::optional<std::string> outer_launcher_;
     const Scheduler* launcher_ = nullptr;  // the one that --launcher names
@@ -278,8 +300,62 @@ private:
 
 } // namespace
 
-Resources find_resources(const CommandLine& command, const Environment& environment) {
-    return ResourceFinder(command, environment).find();
+std::vector<HostSource> absolute_sources(const HostChoice& choice, const Caller& caller) {
+    std::vector<HostSource> sources = choice.sources;
+    for (HostSource& source : sources)
+        if (source.is_file)
+            source.text = caller.absolute(source.text);
+    return sources;
+}
+
+// If no other hosts are given, a rank file that names all its hosts serves as the host list.
+Resources find_resources(const JobRequest& request, const Caller& caller) {
+    HostChoice choice = request.hosts;
+    choice.sources = absolute_sources(choice, caller);
+    choice.default_file = caller.absolute(choice.default_file);
+    Resources resources = ResourceFinder(request, choice, caller.environment).find();
+    if (request.mapping.rank_hosts.empty() || resources.source != Resources::Source::this_machine)
+        return resources;
+    std::set<std::string> seen;
+    for (const RankHost& host : request.mapping.rank_hosts) {
+        if (host.name.empty())
+            return resources;
+        if (seen.insert(host.name).second)
+            choice.sources.push_back({false, host.name, 0});
+    }
+    return ResourceFinder(request, choice, caller.environment).find();
+}
+
+Resources joined_resources(const std::vector<std::string>& names) {
+    Resources resources{.this_machine = 0,
+                        .source = Resources::Source::outer_launcher,
+                        .origin = "the outer launcher"};
+    for (const std::string& name : names.empty() ? std::vector{machine_name()} : names)
+        resources.hosts.push_back({name, 1, std::nullopt});
+    return resources;
+}
+
+Resources pool_resources(const JobRequest& request, const Caller& caller) {
+    const Distribution& distribution = request.mapping.distribution;
+    Resources resources = find_resources(request, caller);
+    std::vector<Host>& hosts = resources.hosts;
+    const std::string own = resources.this_machine ? hosts[*resources.this_machine].name : "";
+    std::erase_if(hosts, [](const Host& host) { return host.slots == 0; });
+    const size_t nodes = distribution.nodes.value_or(std::max<size_t>(hosts.size(), 1));
+    if (nodes > hosts.size())
+        throw Error(fmt::format("the pool needs {} hosts with slots, but {} has {}", nodes,
+                                resources.origin, hosts.size()));
+    hosts.resize(nodes);
+    if (resources.source == Resources::Source::this_machine)
+        hosts[0].slots = usable_core_count();
+    resources.this_machine.reset();
+    for (size_t index = 0; index < hosts.size(); ++index) {
+        Host& host = hosts[index];
+        host.limit = host.slots = distribution.tasks_per_node.value_or(host.slots);
+        if (host.name == own)
+            resources.this_machine = index;
+    }
+    return resources;
 }
 
 } // namespace jobshell

@@ -1,9 +1,9 @@
 #include "shell/plan/stated_hosts.hpp"
 
 #include "shell/hosts/names.hpp"
-#include "shell/hosts/ranges.hpp"
 #include "shell/schedulers/starter.hpp"
 #include "support/error.hpp"
+#include "support/host_ranges.hpp"
 
 #include <fmt/core.h>
 
@@ -21,14 +21,6 @@ std::optional<std::string> first_set(const Environment& environment,
 }
 
 } // namespace
-
-HostList combined(const HostsByApp& by_app) {
-    HostList all;
-    for (const auto& [app, list] : by_app)
-        for (const Host& host : list.hosts())
-            all.add(host);
-    return all;
-}
 
 void rename_hosts(HostsByApp& by_app,
                   const std::function<std::string(const std::string&)>& name_of) {
@@ -86,12 +78,12 @@ HostsByApp select_from_files(std::vector<HostSource> sources) {
     return by_app;
 }
 
-std::optional<std::string> default_host_file(const CommandLine& command,
+std::optional<std::string> default_host_file(const HostChoice& choice,
                                              const Environment& environment, bool in_allocation) {
     if (const auto name = first_set(environment, {"I_MPI_HYDRA_HOST_FILE", "HYDRA_HOST_FILE"});
-        name && command.default_hostfile.empty())
+        name && choice.default_file.empty())
         return environment.at(*name);
-    std::string path = command.default_hostfile;
+    std::string path = choice.default_file;
     if (const auto name = first_set(
             environment, {"OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile"});
         name && path.empty())
@@ -119,6 +111,15 @@ std::optional<std::string> merge_own_names(HostsByApp& by_app, const Environment
         return by_address->contains(name) ? *(own_name = own_name.value_or(name)) : name;
     });
     return own_name;
+}
+
+std::optional<size_t> find_stated_host(const Resources& resources, const HostIndex& index,
+                                       const std::string& name) {
+    if (const auto found = index.find(name))
+        return found;
+    if (!is_local_alias(name) && !find_host({machine_name()}, name))
+        return std::nullopt;
+    return resources.this_machine ? resources.this_machine : index.find(machine_name());
 }
 
 } // namespace jobshell

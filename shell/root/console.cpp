@@ -2,19 +2,7 @@
 
 #include "shell/node/output_files.hpp"
 
-#include <sys/stat.h>
-
 namespace jobshell {
-namespace {
-
-bool are_one_file(int out_fd, int err_fd) {
-    struct stat out {};
-    struct stat err {};
-    return fstat(out_fd, &out) == 0 && fstat(err_fd, &err) == 0 && out.st_dev == err.st_dev &&
-           out.st_ino == err.st_ino;
-}
-
-} // namespace
 
 Console::Sink::Sink(Console& console, EventLoop& loop, int fd, const char* name,
                     const Writer::OnLoss& on_loss)
@@ -36,53 +24,55 @@ void Console::write(const JobSpec& job, Vertex origin, const report::Output& out
     const std::string label =
         stdio_.label ? label_of(job, job.plan.facts_of(output.rank), output.channel) : "";
     const uint64_t end = sink.writer.queue(sink.stream, [&](std::string& queue) {
-        sink.labeller.append(job.id, output, label, queue);
+        if (!stdio_.merges_help || output.channel != Channel::err)
+            sink.labeller.append(job.id, output, label, queue);
+        else if (auto kept = help_messages_.without_repeats(output.bytes); !kept.empty())
+            sink.labeller.append(job.id, {output.rank, output.channel, kept}, label, queue);
     });
-    repayable_[job.id];
-    sink.debts.push_back({end,
-                          job.id,
-                          origin,
-                          {output.channel, output.bytes.size()},
-                          static_cast<uint64_t>(output_window(job.plan.hosts.size())) / 4});
-    if (sink.writer.backlog() == 0) // it has given up
+    ungranted_[job.id];
+    sink.pending_credits.push_back(
+        {end,
+         job.id,
+         origin,
+         {output.channel, output.bytes.size()},
+         static_cast<uint64_t>(output_window(job.plan.hosts.size())) / 4});
+    if (sink.writer.backlog() == 0) // the writer has given up
         settle(sink);
 }
 
 void Console::say(const std::string& message) {
-    std::string lines;
-    for (const std::string& line : split(message, '\n'))
-        lines += "jobshell: " + line + "\n";
-    print(lines);
+    print(own_lines(message));
 }
 
-void Console::print(const std::string& own_lines) {
+void Console::print(const std::string& lines) {
     Sink& sink = sinks_.back();
-    sink.writer.queue(
-        sink.stream, [&](std::string& queue) { sink.labeller.append_own_lines(own_lines, queue); });
+    sink.writer.queue(sink.stream,
+                      [&](std::string& queue) { sink.labeller.append_own_lines(lines, queue); });
 }
 
 void Console::settle(Sink& sink) {
     const uint64_t written = sink.writer.settled();
-    for (; !sink.debts.empty() && sink.debts.front().due_at <= written; sink.debts.pop_front())
-        repay(sink.debts.front());
+    for (; !sink.pending_credits.empty() && sink.pending_credits.front().due_at <= written;
+         sink.pending_credits.pop_front())
+        grant_credit(sink.pending_credits.front());
     const auto is_flushed = [](const Sink& each) { return each.writer.backlog() == 0; };
     if (on_flushed_ && std::all_of(sinks_.begin(), sinks_.end(), is_flushed))
         std::exchange(on_flushed_, {})();
 }
 
-void Console::repay(const Debt& debt) {
-    const auto job = repayable_.find(debt.job);
-    if (job == repayable_.end())
+void Console::grant_credit(const PendingCredit& pending) {
+    const auto job = ungranted_.find(pending.job);
+    if (job == ungranted_.end())
         return;
-    uint64_t& bytes = job->second[{debt.origin, debt.credit.channel}];
-    bytes += debt.credit.bytes;
-    if (bytes >= debt.smallest_repayment)
-        tree_.order(debt.job, order::Credit{debt.credit.channel, std::exchange(bytes, 0)},
-                    VertexSet::range(debt.origin, 1));
+    uint64_t& bytes = job->second[{pending.origin, pending.credit.channel}];
+    bytes += pending.credit.bytes;
+    if (bytes >= pending.smallest_grant)
+        tree_.order(pending.job, order::Credit{pending.credit.channel, std::exchange(bytes, 0)},
+                    VertexSet::range(pending.origin, 1));
 }
 
 void Console::forget(JobId job) {
-    repayable_.erase(job);
+    ungranted_.erase(job);
 }
 
 void Console::set_deadline(const OutputDeadline& deadline) {
@@ -91,6 +81,8 @@ void Console::set_deadline(const OutputDeadline& deadline) {
 }
 
 void Console::when_flushed(Callback on_flushed) {
+    for (const std::string& line : help_messages_.take_counts())
+        say(line);
     on_flushed_ = std::move(on_flushed);
     settle(sinks_.front());
 }

@@ -1,7 +1,6 @@
 #include "shell/root/nodes.hpp"
 
 #include "shell/hosts/names.hpp"
-#include "shell/plan/resources.hpp"
 #include "shell/root/wording.hpp"
 
 #include <fmt/core.h>
@@ -64,21 +63,62 @@ void Nodes::start_batch(const std::vector<Vertex>& vertices, const std::string& 
     const auto allow_time = [&] { batch.deadline.start(plan.connect_timeout); };
     const auto on_call = [&batch](const std::string& host) {
         if (batch.starters)
-            batch.starters->shell_called(host);
+            batch.starters->shell_connected(host);
+    };
+    const auto may_call_twice = [&batch](const std::string& host) {
+        return batch.starters && batch.starters->was_started_twice(host);
     };
     batch.scope.guard([&] {
         allow_time();
         RootPort open =
             port ? std::move(*port) : RootPort(plan.iface, plan.ports, plan.connect_timeout);
         const RootContact contact = open.contact;
-        batch.wireup.emplace(batch.scope, shell_.tree(), info_, std::move(open), hosts, vertices,
-                             Wireup::Handlers{on_call, std::bind_front(&Nodes::link_lost, this)});
-        if (launcher != "join")
+        batch.wireup.emplace(
+            batch.scope, shell_.tree(), info_, std::move(open), hosts, vertices,
+            Wireup::Handlers{on_call, std::bind_front(&Nodes::link_lost, this), may_call_twice});
+        if (plan.starts_shells)
             batch.starters.emplace(
                 batch.scope, shell_.children(), shell_.guardian(),
-                Starters::Request{launcher, resources_.remote_shell, environment_, contact, hosts},
-                allow_time);
+                Starters::LaunchRequest{launcher,
+                                        resources_.remote_shell,
+                                        environment_,
+                                        hosts,
+                                        {node_shell_words::flag, contact.root.text(),
+                                         std::to_string(contact.timeout.count()) + "ms"},
+                                        contact.secret},
+                allow_time, parents_that_start(launcher));
     });
+}
+
+// Shells start their children only with plain ssh. A custom agent, user or port may mean something
+// else on another node.
+Starters::Parents Nodes::parents_that_start(const std::string& launcher) {
+    const RemoteShell& ssh = resources_.remote_shell;
+    if (launcher != "ssh" || !ssh.logins.empty() || !("/" + ssh.command.at(0)).ends_with("/ssh"))
+        return {};
+    const auto parent_of = [this](Vertex vertex) {
+        return shell_.tree().shape().position_of(vertex).parent.value_or(0);
+    };
+    const auto order = [this, parent_of](Vertex child, const Order& about_child) {
+        shell_.tree().order(no_job, about_child, VertexSet::range(parent_of(child), 1));
+    };
+    return {[this, parent_of](const std::string& host) {
+                const Vertex parent = parent_of(vertex_of_.at(host));
+                return parent == 0 ? "" : hosts_[parent];
+            },
+            [this, order](const std::string& host, const std::vector<std::string>& argv,
+                          const std::string& input) {
+                order(vertex_of_.at(host), order::StartShell{vertex_of_.at(host), argv, input});
+            },
+            [this, order](const std::string& host) {
+                order(vertex_of_.at(host), order::StartedByRoot{vertex_of_.at(host)});
+            }};
+}
+
+void Nodes::starter_ended(Vertex vertex) {
+    for (Batch& batch : batches_)
+        if (batch.starters && joining_.contains(vertex))
+            batch.scope.guard([&] { batch.starters->take_back(hosts_.at(vertex)); });
 }
 
 void Nodes::joined(Vertex vertex) {
@@ -94,14 +134,14 @@ void Nodes::fail(Batch& batch, const std::string& message) {
     give_up_on(VertexSet(missing), message);
 }
 
-// Those that were sent for and never called are the cause; others may only lack their parent.
+// Blame hosts that never connected. The rest may just be waiting for their parent.
 void Nodes::time_out(Batch& batch) {
     std::vector<std::string> silent;
     std::vector<std::string> stuck;
     for (const Vertex vertex : batch.vertices) {
         if (!joining_.contains(vertex))
             continue;
-        if (batch.wireup && batch.wireup->has_called(vertex))
+        if (batch.wireup && batch.wireup->has_connected(vertex))
             stuck.push_back(hosts_[vertex]);
         else if (!batch.starters || batch.starters->has_launched(hosts_[vertex]))
             silent.push_back(hosts_[vertex]);
@@ -121,6 +161,8 @@ std::string Nodes::last_output(const std::string& host) {
 }
 
 void Nodes::link_lost(Vertex top, const std::string& why) {
+    if (why == Link::closed_by_peer && !is_shutting_down_)
+        has_killed_shells_ = true;
     give_up_on(VertexSet::range(top, 1), fmt::format("lost contact with {}: {}{}", hosts_.at(top),
                                                      why, last_output(hosts_.at(top))));
 }
@@ -147,6 +189,21 @@ void Nodes::give_up_on(const VertexSet& vertices, const std::string& message) {
         handlers_.on_all_joined();
 }
 
+// A scheduler kills a step's shells and their guardians at once, so another step must clean up.
+void Nodes::sweep_lost_nodes(const Callback& then) {
+    const std::string& launcher = resources_.launcher;
+    if (!has_killed_shells_ || launcher == "ssh" || launcher == "fork" || !info_.plan.starts_shells)
+        return then();
+    Starters::LaunchRequest request{launcher, {}, environment_, {}, {node_shell_words::sweep_flag}};
+    for (const Vertex vertex : lost_.list()) {
+        request.hosts.push_back(hosts_[vertex]);
+        request.words.push_back(scratch_tag(info_.plan, vertex));
+    }
+    Batch& batch = batches_.emplace_back(*this, std::vector<Vertex>());
+    batch.starters.emplace(batch.scope, shell_.children(), shell_.guardian(), request, [] {})
+        .when_ended(then);
+}
+
 void Nodes::shut_down(int status, const Callback& then) {
     is_shutting_down_ = true;
     shell_.tree().order(no_job, order::Exit{status}, all() - VertexSet::range(0, 1));
@@ -154,9 +211,9 @@ void Nodes::shut_down(int status, const Callback& then) {
     for (const Vertex vertex : lost_.list())
         lost_hosts.insert(hosts_[vertex]);
     const auto left = std::make_shared<size_t>(1);
-    const auto count_down = [left, then] {
+    const auto count_down = [this, left, then] {
         if (--*left == 0)
-            then();
+            sweep_lost_nodes(then);
     };
     for (Batch& batch : batches_) {
         batch.deadline.stop();

@@ -13,7 +13,7 @@ namespace jobshell {
 class Nodes {
 public:
     struct Handlers {
-        Callback on_all_joined; // again after each later batch
+        Callback on_all_joined; // called again after each later batch
         std::function<void(const VertexSet&, const std::string& message)> on_lost;
     };
 
@@ -26,12 +26,14 @@ public:
     // Starts a shell on each of the hosts that has none.
     std::vector<Vertex> vertices_of_hosts(const std::vector<std::string>& hosts);
 
+    const std::vector<std::string>& hosts() const { return hosts_; } // by vertex
     const std::string& host_of(Vertex vertex) const { return hosts_.at(vertex); }
     VertexSet all() const { return VertexSet::range(0, hosts_.size()) - lost_; }
     const VertexSet& lost() const { return lost_; }
     bool have_all_joined() const { return joining_.empty(); }
 
     void joined(Vertex vertex);
+    void starter_ended(Vertex vertex);
     void link_lost(Vertex top, const std::string& why);
     void give_up_on(const VertexSet& vertices, const std::string& message);
 
@@ -51,8 +53,10 @@ private:
 
     void start_batch(const std::vector<Vertex>& vertices, const std::string& launcher,
                      std::optional<RootPort> port);
+    Starters::Parents parents_that_start(const std::string& launcher);
     void fail(Batch& batch, const std::string& message);
     void time_out(Batch& batch);
+    void sweep_lost_nodes(const Callback& then);
     std::string last_output(const std::string& host);
 
     Shell& shell_;
@@ -65,6 +69,7 @@ private:
     std::set<Vertex> joining_;
     VertexSet lost_;
     std::list<Batch> batches_;
+    bool has_killed_shells_ = false;
     bool is_shutting_down_ = false;
 };
 

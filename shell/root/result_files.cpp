@@ -1,8 +1,8 @@
 #include "shell/root/result_files.hpp"
 
 #include "pmix_server/trace/report.hpp"
-#include "shell/json.hpp"
-#include "shell/process/own_process.hpp"
+#include "support/json.hpp"
+#include "support/process/own_process.hpp"
 
 #include <fcntl.h>
 
@@ -16,18 +16,22 @@ Json rank_entry(const JobPlan& plan, Rank rank, const report::TaskExit* seen) {
     const report::TaskExit exit = seen != nullptr ? *seen : report::TaskExit();
     const auto known = [&](const Json& value) { return seen != nullptr ? value : Json(); };
     const auto seconds = [&](std::chrono::duration<double> time) { return known(time.count()); };
-    return {{"rank", rank},
-            {"host", plan.hosts[plan.layout.node_of(rank)]},
-            {"pid", known(exit.pid)},
-            {"app", plan.app_of(rank)},
-            {"status", exit.signal == 0 ? known(exit.status) : Json()},
-            {"signal", exit.signal != 0 ? Json(signal_name(exit.signal)) : Json()},
-            {"ended_by_jobshell", known(exit.ended_by_jobshell)},
-            {"start_time", seconds(exit.start_time)},
-            {"wall_seconds", seconds(exit.wall_time)},
-            {"user_seconds", seconds(exit.user_time)},
-            {"system_seconds", seconds(exit.system_time)},
-            {"peak_memory_bytes", known(exit.peak_memory_bytes)}};
+    const std::optional<double> mpi_share = exit.sampled.mpi_share();
+    Json entry{{"rank", rank},
+               {"host", plan.hosts[plan.layout.node_of(rank)]},
+               {"pid", known(exit.pid)},
+               {"app", plan.app_of(rank)},
+               {"status", exit.signal == 0 ? known(exit.status) : Json()},
+               {"signal", exit.signal != 0 ? Json(signal_name(exit.signal)) : Json()},
+               {"ended_by_jobshell", known(exit.ended_by_jobshell)},
+               {"start_time", seconds(exit.start_time)},
+               {"wall_seconds", seconds(exit.wall_time)},
+               {"user_seconds", seconds(exit.user_time)},
+               {"system_seconds", seconds(exit.system_time)},
+               {"peak_memory_bytes", known(exit.peak_memory_bytes)}};
+    if (plan.summarises)
+        entry["mpi_share"] = mpi_share ? Json(std::round(*mpi_share * 1000) / 1000) : Json();
+    return entry;
 }
 
 // A line for each rank: the report of a large job then suits grep, and is never one tree in memory.
@@ -53,12 +57,13 @@ std::optional<Writer::File> open_if_named(const std::string& path) {
 
 } // namespace
 
-OpenedResults::OpenedResults(const JobPlan& plan)
-    : report(open_if_named(plan.report_file)), trace(open_if_named(plan.trace_file)) {}
+OpenedResults OpenedResults::open(const ResolvedJob& job) {
+    return {open_if_named(job.report_file), open_if_named(job.trace_file)};
+}
 
 ResultFiles::ResultFiles(EventLoop& loop, OpenedResults files, Writer::OnLoss on_loss)
     : writer_(
-          loop, [this] { tell_if_written(); }, std::move(on_loss)),
+          loop, [this] { notify_if_written(); }, std::move(on_loss)),
       report_(files.report ? &writer_.add_file(std::move(*files.report)) : nullptr),
       trace_(files.trace ? &writer_.add_file(std::move(*files.trace)) : nullptr) {}
 
@@ -97,10 +102,10 @@ void ResultFiles::write(const std::string& job_id, int status, const std::string
             queue += trace_report(join({trace_lines_.begin(), trace_lines_.end()}, "\n") + "\n");
         });
     on_written_ = std::move(on_written);
-    tell_if_written();
+    notify_if_written();
 }
 
-void ResultFiles::tell_if_written() {
+void ResultFiles::notify_if_written() {
     if (on_written_ && writer_.backlog() == 0)
         std::exchange(on_written_, {})();
 }

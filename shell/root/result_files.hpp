@@ -1,7 +1,8 @@
 #pragma once
 
-#include "shell/process/writer.hpp"
+#include "shell/model/resolved_job.hpp"
 #include "shell/tree/messages.hpp"
+#include "support/process/writer.hpp"
 
 #include <set>
 
@@ -10,8 +11,8 @@ namespace jobshell {
 // The files of --report and -o pmix.trace. They are opened before the job starts, so that a wrong
 // path does not cost a run.
 struct OpenedResults {
-    // This can block, so it is not for the loop.
-    explicit OpenedResults(const JobPlan& plan);
+    // In the caller's process, whose descriptors a path may name. This can block.
+    static OpenedResults open(const ResolvedJob& job);
 
     std::optional<Writer::File> report;
     std::optional<Writer::File> trace;
@@ -29,7 +30,7 @@ public:
                Callback on_written);
 
 private:
-    void tell_if_written();
+    void notify_if_written();
 
     Writer writer_;
     Writer::Target* report_;

@@ -1,23 +1,22 @@
 #pragma once
 
+#include "shell/root/admission.hpp"
 #include "shell/root/connections.hpp"
 #include "shell/root/nodes.hpp"
-#include "shell/root/slots.hpp"
 
 namespace jobshell {
 
 class Job;
 class JobFamily;
 
-// The first shell, for as long as the tree lives. It starts the others, counts what jobs hold, and
-// takes each report to the job that it is about.
+// The first shell, which lives as long as the tree. It starts the other shells, tracks what jobs
+// hold, and routes each report to its job.
 class Root {
 public:
     struct Handlers {
         Callback on_all_joined = [] {};
         std::function<void(const VertexSet&, const std::string& message)> on_lost =
             [](const VertexSet&, const std::string&) {};
-        Callback on_slots_freed = [] {};
     };
 
     // `environment` is for the commands that start the other shells.
@@ -26,44 +25,49 @@ public:
 
     EventLoop& loop() { return shell_.loop(); }
     const TreePlan& plan() const { return plan_; }
+    bool is_pool() const { return is_pool_; }
     Shell& shell() { return shell_; }
     Tree& tree() { return shell_.tree(); }
     Nodes& nodes() { return nodes_; }
-    Slots& slots() { return slots_; }
+    Admission& admission() { return admission_; }
+    Slots& slots() { return admission_.slots(); }
     Connections& connections() { return connections_; }
     const std::set<JobFamily*>& families() const { return families_; }
 
-    // Gives a planned job its number, its namespace, its slots and a shell on each of its hosts.
-    std::shared_ptr<JobSpec> admit(JobPlan plan);
+    // Gives an admitted job its number, its namespace and a shell on each of its hosts.
+    std::shared_ptr<JobSpec> make_spec(JobPlan plan);
 
-    // Jobs and families list themselves for as long as they live.
+    // Jobs and families register themselves for their lifetime.
     void add(Job& job);
     void remove(Job& job);
     void add(JobFamily& family) { families_.insert(&family); }
-    void remove(JobFamily& family) { families_.erase(&family); }
+    void remove(JobFamily& family);
 
-    // Has every shell know the job, now and when more shells are added.
-    void introduce(JobId job);
+    // Adds the family's jobs on each other's shells, or on all shells if another family knows of
+    // them.
+    void register_family(const JobFamily& family);
     void end_jobs_connected_to(const Job& failed);
     // Stops every job and then this process, for SIGTSTP, and resumes them when it is continued.
     void suspend();
 
 private:
-    void hear(Vertex origin, JobId job, const Report& report);
+    void on_report(Vertex origin, JobId job, const Report& report);
     void shells_joined();
     void shells_lost(const VertexSet& shells, const std::string& message);
+    void register_on_all_shells(JobId job);
     JobFamily* family_of(JobId job) const;
 
     TreePlan plan_;
+    bool is_pool_;
     std::shared_ptr<const Resources> resources_;
     Handlers handlers_;
     Shell shell_;
     Nodes nodes_;
-    Slots slots_;
+    Admission admission_;
     Connections connections_;
     std::map<JobId, Job*> jobs_;
     std::set<JobFamily*> families_;
-    std::set<JobId> introduced_;
+    std::set<const JobFamily*> public_families_; // their jobs are on all shells
     JobId last_job_ = no_job;
     std::string namespace_base_;
 };

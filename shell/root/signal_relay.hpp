@@ -2,39 +2,48 @@
 
 #include "support/event_loop.hpp"
 
+#include <csignal>
 #include <map>
 
 namespace jobshell {
 
-// Decides what the signals that shells get mean for the job. One may come more than once, and the
-// tasks must get it once: a scheduler signals the shell of every node, and `timeout` signals its
-// child and then its process group.
+// Decides what the signals that shells get mean for the job. A signal may arrive more than once,
+// but the tasks must get it once: a scheduler signals the shell of every node, and `timeout`
+// signals its child and then its process group.
 class SignalRelay {
 public:
     struct Signal {
         int number = 0;
-        std::string route;          // for the message: "" or ", sent to jobshell on n2"
-        bool reached_tasks = false; // the scheduler sent it to them too
-    };
-    struct Actions {
-        std::function<void(const Signal&)> pass_on;
-        Callback kill_at_once;
-    };
+        std::string route;          // "" for the user's own jobshell, or ", sent to jobshell on n2"
+        bool reached_tasks = false; // the scheduler signalled the tasks too
+        pid_t sender = -1;          // 0 for the terminal
+        bool from_group_leader = false; // this identifies `timeout`
 
-    explicit SignalRelay(Actions actions) : actions_(std::move(actions)) {}
+        bool is_ctrl_c() const { return number == SIGINT && sender == 0; }
+        // A family prints a cause only once, so it and its jobs must word this alike.
+        std::string as_cause() const;
+    };
+    enum class Action : uint8_t { ignore, pass_on, kill };
 
-    // The user's jobshell got it. `from_group_leader` is how `timeout` shows itself.
-    void sent_to_caller(const Signal& signal, bool from_group_leader);
-    // Another node's shell got it, or the pool.
-    void sent_to_other(const Signal& signal);
+    Action judge(const Signal& signal, Clock::time_point now = Clock::now());
 
 private:
-    using Times = std::map<int, Clock::time_point>;
+    // The copies of one signal that came close together.
+    struct Burst {
+        Clock::time_point last;
+        unsigned passed_on = 0;
+        std::map<std::string, unsigned> count_by_route;
+    };
+    struct Arrival {
+        Signal signal;
+        Clock::time_point time;
+    };
 
-    Actions actions_;
-    Times at_caller_;
-    Times at_others_;
-    bool was_interrupted_ = false;
+    bool repeats_last(const Signal& signal, Clock::time_point now) const;
+
+    std::map<int, Burst> bursts_;
+    std::map<std::string, Arrival> last_by_route_;
+    std::map<std::string, Clock::time_point> first_ending_by_route_;
 };
 
 } // namespace jobshell

@@ -1,9 +1,22 @@
 #include "shell/root/spawn_plan.hpp"
 
+#include "shell/plan/binding_rules.hpp"
+#include "shell/plan/stated_hosts.hpp"
+
 #include <algorithm>
 #include <filesystem>
 
 namespace jobshell {
+namespace {
+
+// Open MPI passes its own variables on to a child. Those that jobshell filled in for the parent,
+// such as its folder in shared memory, are wrong for any other task.
+bool describes_task(const App& app, const std::string& variable) {
+    return std::ranges::any_of(
+        app.edits, [&](const Edit& edit) { return edit.built_in && edit.name == variable; });
+}
+
+} // namespace
 
 std::string spawned_programs(const SpawnRequest& request) {
     std::vector<std::string> names;
@@ -20,58 +33,55 @@ bool expects_mpi_program(const SpawnRequest& request) {
            });
 }
 
-CommandLine command_for_spawn(CommandLine parents, const JobPlan& parent_plan,
-                              const question::Spawn& spawn) {
-    const SpawnRequest& request = spawn.request;
-    const uint32_t parent_app = parent_plan.app_of(spawn.parent);
-    const AppRequest model = parents.apps.at(parent_app);
-    const std::filesystem::path directory = parent_plan.apps.at(parent_app).directory;
-    std::vector<Assignment> job_variables;
-    for (const AppRequest& app : parents.apps)
-        job_variables.insert(job_variables.begin(), app.job_variables.begin(),
-                             app.job_variables.end());
-    job_variables.insert(job_variables.end(), model.job_variables.begin(),
-                         model.job_variables.end());
+JobRequest request_for_spawn(const ResolvedJob& parent, const question::Spawn& spawn) {
+    const SpawnRequest& asked = spawn.request;
+    const uint32_t index = parent.plan.app_of(spawn.parent);
+    const App& parents_app = parent.plan.apps.at(index);
+    const AppRequest& model = parent.request.apps.at(index);
+    const std::filesystem::path directory = parents_app.directory;
 
-    CommandLine command = std::move(parents);
-    command.apps.clear();
-    command.host_sources.clear();
-    command.input = CommandLine::Input::none;
-    command.report_file.clear();
-    for (const SpawnRequest::App& asked : request.apps) {
-        if (asked.argv.empty() || asked.tasks == 0)
-            throw Error("a spawn needs a program and at least one task");
-        if (!asked.hosts.empty())
-            command.host_sources.push_back({false, asked.hosts, command.apps.size()});
-        if (!asked.host_file.empty())
-            command.host_sources.push_back(
-                {true, directory / asked.host_file, command.apps.size()});
-        AppRequest& app = command.apps.emplace_back();
-        app.argv = asked.argv;
-        app.tasks = asked.tasks;
-        app.directory = asked.directory.empty() ? directory : directory / asked.directory;
-        app.search_path = asked.path;
-        app.prefix = model.prefix;
-        app.job_variables = job_variables;
+    JobRequest job{.settings = parent.request.settings, .input = JobRequest::Input::none};
+    job.placement.oversubscribe = parent.request.placement.oversubscribe;
+    job.mapping.prefers_one_host = false;
+    for (const SpawnRequest::App& child : asked.apps) {
+        if (!child.hosts.empty())
+            job.hosts.sources.push_back({false, child.hosts, job.apps.size()});
+        if (!child.host_file.empty())
+            job.hosts.sources.push_back({true, directory / child.host_file, job.apps.size()});
+        AppRequest& app = job.apps.emplace_back();
+        app.argv = child.argv;
+        app.tasks = child.tasks;
+        app.directory = child.directory.empty() ? directory : directory / child.directory;
+        app.search_path = child.path;
+        app.prefix = model.prefix.empty() ? parent.request.apps[0].prefix : model.prefix;
+        app.job_variables = model.job_variables;
         app.app_variables = model.app_variables;
-        for (const auto& [name, value] : asked.variables)
-            app.app_variables.push_back({name, value, "the spawn"});
+        for (const auto& [name, value] : child.variables)
+            if (!describes_task(parents_app, name))
+                app.app_variables.push_back({name, value, "the spawn"});
     }
-    if (command.apps.empty())
+    const auto is_empty = [](const AppRequest& app) { return app.argv.empty() || app.tasks == 0U; };
+    if (job.apps.empty() || std::ranges::any_of(job.apps, is_empty))
         throw Error("a spawn needs a program and at least one task");
-    apply_mapping(command, request.map_by, request.rank_by, request.bind_to);
-    return command;
+
+    StatedPolicies stated;
+    if (!asked.map_by.empty())
+        policies::map_by({{"--map-by", asked.map_by}, job, stated});
+    if (!asked.rank_by.empty())
+        policies::rank_by({{"--rank-by", asked.rank_by}, job, stated});
+    if (!asked.bind_to.empty())
+        policies::bind_to({{"--bind-to", asked.bind_to}, job, stated});
+    settle_binding(job, stated);
+    return job;
 }
 
-SpawnPlan plan_spawned_job(const CommandLine& command, const Caller& caller, const Resources& free,
-                           const Resources& overfull) {
-    try {
-        CommandLine strict = command;
-        strict.placement.oversubscribe = false;
-        return {plan_job(strict, caller, free), true};
-    } catch (const DoesNotFit&) {
-        return {plan_job(command, caller, overfull), false};
-    }
+std::vector<Host> hosts_beyond(const Resources& whole, const JobRequest& request) {
+    const HostIndex known(names_of(whole.hosts));
+    std::vector<Host> hosts = combined(read_sources(request.hosts.sources)).hosts();
+    std::erase_if(hosts, [&](const Host& host) {
+        return find_stated_host(whole, known, host.name).has_value();
+    });
+    return hosts;
 }
 
 } // namespace jobshell

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "shell/process/children.hpp"
+#include "shell/node/starter_process.hpp"
 #include "shell/schedulers/starter.hpp"
 #include "shell/tree/handshake.hpp"
+#include "support/process/worker.hpp"
 
 #include <deque>
 #include <list>
@@ -13,42 +14,56 @@ namespace jobshell {
 // Runs the scheduler's commands that start the other nodes' shells.
 class Starters {
 public:
-    struct Request {
+    struct LaunchRequest {
         std::string launcher;
-        const RemoteShell& remote_shell;
-        const Environment& environment;
-        const RootContact& contact;
-        const std::vector<std::string>& hosts;
+        RemoteShell remote_shell;
+        Environment environment;
+        std::vector<std::string> hosts;
+        std::vector<std::string> words; // for the remote jobshell
+        std::string secret;             // empty unless the command starts a shell
     };
 
-    // `on_launch` is called whenever more shells were sent for. A starter that ends before its
-    // shells have called is a failure of `loop`.
-    Starters(EventLoop& loop, Children& children, Guardian& guardian, const Request& request,
-             Callback on_launch);
+    // Lets a connected shell start its own children. Where that fails, the root starts them.
+    struct Parents {
+        std::function<std::string(const std::string& host)> of; // empty for the root
+        std::function<void(const std::string& host, const std::vector<std::string>& argv,
+                           const std::string& input)>
+            start;
+        std::function<void(const std::string& host)> stop_waiting_for;
+    };
 
-    void shell_called(const std::string& host);
+    // `on_launch` is called whenever more starters were launched. A starter that ends before its
+    // shells have connected throws from `loop`.
+    Starters(EventLoop& loop, Children& children, Guardian& guardian, LaunchRequest request,
+             Callback on_launch, Parents parents = {});
+
+    void shell_connected(const std::string& host);
+    // Has the root start a host that was left to its parent. Does nothing if the host has
+    // connected.
+    void take_back(const std::string& host);
+    bool was_started_twice(const std::string& host) const { return taken_back_.contains(host); }
     bool has_launched(const std::string& host) const { return starter_of_.contains(host); }
 
-    // What the host's starter has printed, as lines to end a message with.
+    // The last output of the host's starter, as lines to append to an error message.
     std::string last_output(const std::string& host);
 
-    // Stops those whose shells never called or were lost, and gives the rest a moment to end.
+    // For commands that end by themselves. It waits only a moment.
+    void when_ended(Callback on_ended);
+    // Stops the starters whose shells never connected or were lost, and gives the rest a moment to
+    // end.
     void wind_down(const std::set<std::string>& lost_hosts, Callback on_ended);
 
 private:
     struct Starter {
         std::string name;
         std::set<std::string> silent_hosts;
-        pid_t pid = 0;
-        Fd messages;
-        std::optional<Watch> readable;
-        std::string tail;
+        std::optional<StarterProcess> process;
     };
 
-    std::string share_secret(Environment& environment, Guardian& guardian);
     void launch_more();
     void launch(const StartCommand& command);
-    static bool listen_to(Starter& starter);
+    void delegate_children_of(const std::string& host);
+    void take_back_all();
     void ended(Starter& starter, const Children::Exit& exit);
 
     EventLoop& loop_;
@@ -57,13 +72,20 @@ private:
     SecretChannel channel_;
     Callback on_launch_;
     std::deque<StartCommand> waiting_;
+    Parents parents_;
+    std::multimap<std::string, StartCommand> waiting_for_parent_; // by the parent
+    std::map<std::string, StartCommand> delegated_;               // until the host connects
+    std::set<std::string> taken_back_;
+    Clock::time_point began_ = Clock::now();
+    std::optional<Duration> parent_timeout_;
+    Timer parents_overdue_;
     std::list<Starter> starters_;
     std::map<std::string, Starter*> starter_of_;
-    size_t under_way_ = 0; // launched, and not yet heard from
+    size_t under_way_ = 0; // launched, and not yet connected
     size_t running_ = 0;
     Callback on_ended_;
     Timer wind_down_deadline_;
-    Timer first_launch_;
+    Worker planner_; // some schedulers must be queried first, and may hang
 };
 
 } // namespace jobshell

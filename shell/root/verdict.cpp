@@ -1,20 +1,20 @@
 #include "shell/root/verdict.hpp"
 
-#include "shell/process/own_process.hpp"
 #include "shell/root/wording.hpp"
 #include "support/error.hpp"
 #include "support/overloaded.hpp"
+#include "support/process/own_process.hpp"
 
 #include <fmt/core.h>
 
 namespace jobshell {
 namespace {
 
-// Ranks may wait for one that skipped Finalize inside their MPI, where no launcher can see it. If
-// they still run after this long, they are taken to.
+// Ranks may be waiting inside their MPI, unseen by any launcher, for a rank that skipped Finalize.
+// If they still run after this long, assume that they are.
 constexpr Duration time_to_follow{2000};
 constexpr size_t most_summary_lines = 5;
-constexpr size_t most_refusals_told = 8;
+constexpr size_t most_refusals_reported = 8;
 
 const char* client_of(FrontEndKind kind) {
     switch (kind) {
@@ -27,7 +27,7 @@ const char* client_of(FrontEndKind kind) {
     }
 }
 
-std::string desertion(const report::TaskExit& exit) {
+std::string early_exit_text(const report::TaskExit& exit) {
     const char* when = exit.skipped_finalize ? "without calling MPI_Finalize"
                        : exit.finalized      ? "after MPI_Finalize"
                                              : "before MPI_Init";
@@ -36,9 +36,9 @@ std::string desertion(const report::TaskExit& exit) {
 
 } // namespace
 
-void Verdict::ring_alarm() {
+void Verdict::on_alarm() {
     if (suspect_ && exits_.size() < plan_.layout.size())
-        blame_deserter(*suspect_);
+        blame_early_exit(*suspect_);
 }
 
 bool Verdict::uses_openpmix() const {
@@ -49,26 +49,26 @@ void Verdict::record(int status, const std::string& cause) {
     if (status_ != 0)
         return;
     status_ = status;
-    actions_.failed(status, cause);
+    effects_.add(effect::Failed{status, cause});
 }
 
 void Verdict::end_job() {
     if (!std::exchange(job_is_ending_, true))
-        actions_.end_job();
+        on_end_();
 }
 
 void Verdict::fail(int status, const std::string& cause) {
-    if (status_ != 0 && !job_is_ending_) // --keep-going has its limits
-        actions_.say(cause);
+    if (status_ != 0 && !job_is_ending_) // some failures end the job even under --keep-going
+        effects_.say(cause);
     record(status, cause);
     end_job();
 }
 
-void Verdict::fail_and_tell(int status, const std::string& cause) {
+void Verdict::fail_and_report(int status, const std::string& cause) {
     if (interruption_)
         record(interruption_->first, interruption_->second);
     if (status_ != 0 && job_is_ending_)
-        actions_.say(cause);
+        effects_.say(cause);
     fail(status, cause);
 }
 
@@ -77,22 +77,22 @@ void Verdict::interrupted(int status, const std::string& cause) {
         interruption_ = {status, cause};
 }
 
-void Verdict::blame(Rank rank, int status, const std::string& deed) {
+void Verdict::blame(Rank rank, int status, const std::string& message) {
     if (status_ == 0)
         culprit_ = rank;
-    record(status, rank_phrase(job_, rank) + " " + deed);
+    record(status, rank_phrase(job_, rank) + " " + message);
     if (!plan_.keep_going)
         end_job();
     else if (abandoned_.insert(rank).second)
-        actions_.abandon(rank);
+        effects_.add(effect::Abandon{{RankSet::range(rank, 1), false}});
 }
 
-void Verdict::blame_deserter(Rank rank) {
+void Verdict::blame_early_exit(Rank rank) {
     const auto exit = exits_.find(rank);
     if (job_is_ending_ || exit == exits_.end())
         return;
-    blame(rank, exit_status::failure, desertion(exit->second));
-    if (stuck_in_start_up_) // where nothing can wake them
+    blame(rank, exit_status::failure, early_exit_text(exit->second));
+    if (stuck_in_start_up_) // ranks stuck in start-up cannot be woken
         end_job();
 }
 
@@ -100,51 +100,62 @@ void Verdict::task_ended(const report::TaskExit& exit) {
     exits_[exit.rank] = exit;
     if (aborters_.contains(exit.rank))
         return;
-    if (exit.ended_by_jobshell) {
+    if (exit.ended_by_jobshell ||
+        (interruption_ && interruption_->first == exit_status::signal_base + exit.fatal_signal())) {
         if (kill_timeout_passed_ && exit.signal == SIGKILL)
             killed_after_timeout_.push_back(exit.rank);
         if (interruption_ && exit.failed())
             record(interruption_->first, interruption_->second);
         return;
     }
-    // OpenPMIx lets a fence pass, or fail, as soon as a client is lost. Where ranks merely do not
-    // bother to finalize, one that exits with a status of its own has done so by itself.
+    // OpenPMIx lets a fence pass, or fail, as soon as a client is lost, so a later exit may be the
+    // suspect's fault. Otherwise a rank that exits with a status of its own did so by itself, as in
+    // programs that never finalize.
     const bool may_have_needed_suspect =
         exit.signal != 0 || (uses_openpmix() && (exit.finalized || exit.failed()));
     if (suspect_ && may_have_needed_suspect)
-        blame_deserter(*suspect_);
-    if (exit.failed()) {
-        blame(exit.rank, exit.signal != 0 ? exit_status::signal_base + exit.signal : exit.status,
+        blame_early_exit(*suspect_);
+    if (exit.failed() && (exit.signal != 0 || !plan_.exit_rules.ignores_status)) {
+        const bool is_first = status_ == 0;
+        blame(exit.rank, exit_status::of_process(exit.status, exit.signal),
               exit.out_of_memory
                   ? exit.out_of_memory->text() + " and " + outcome(exit.status, exit.signal)
                   : outcome(exit));
-    } else if (exit.skipped_finalize && !suspect_) {
+        if (const std::string text = exit.crash ? exit.crash->text(exit.fatal_signal()) : "";
+            is_first && !text.empty())
+            effects_.say(text);
+        if (exit.skipped_finalize && plan_.exit_rules.ends_with_mpi_rank)
+            end_job();
+    } else if (exit.skipped_finalize && !suspect_ && !plan_.exit_rules.needs_no_finalize) {
         suspect_ = exit.rank;
-        actions_.set_alarm(time_to_follow);
+        effects_.add(effect::SetAlarm{Alarm::early_exit, time_to_follow});
     }
 }
 
 void Verdict::task_event(const TaskEvent& event) {
-    std::visit(
-        Overloaded{
-            [&](const task_event::Aborted& abort) { note_abort(abort); },
-            [&](const task_event::Arrived& arrival) { note_arrival(arrival); },
-            [&](const task_event::Refused& refusal) { note_refusal(refusal); },
-            [&](const task_event::Deserted& deserter) { blame_deserter(deserter.rank); },
-            [&](const task_event::Misbehaved& misdeed) {
-                fail(exit_status::failure, rank_phrase(job_, misdeed.rank) + " " + misdeed.deed);
-            },
-            [&](const task_event::Warning& warning) {
-                if (warnings_.size() < most_refusals_told && warnings_.insert(warning.deed).second)
-                    actions_.say(rank_phrase(job_, warning.rank) + " " + warning.deed);
-            },
-            [](const task_event::Connected& /*is for the root*/) {},
-            [](const task_event::Disconnected& /*is for the root*/) {},
-            [&](const task_event::Stalled& stall) {
-                stuck_in_start_up_ = stall.fence && stall.fence->is_start_up();
-            },
-        },
-        event);
+    std::visit(Overloaded{
+                   [&](const task_event::Aborted& abort) { note_abort(abort); },
+                   [&](const task_event::Arrived& arrival) { note_arrival(arrival); },
+                   [&](const task_event::Refused& refusal) { note_refusal(refusal); },
+                   [&](const task_event::ExitedWhileAwaited& early_exit) {
+                       blame_early_exit(early_exit.rank);
+                   },
+                   [&](const task_event::ProtocolError& violation) {
+                       fail(exit_status::failure,
+                            rank_phrase(job_, violation.rank) + " " + violation.message);
+                   },
+                   [&](const task_event::Warning& warning) {
+                       if (warnings_.size() < most_refusals_reported &&
+                           warnings_.insert(warning.message).second)
+                           effects_.say(rank_phrase(job_, warning.rank) + " " + warning.message);
+                   },
+                   [](const task_event::Connected& /*is for the root*/) {},
+                   [](const task_event::Disconnected& /*is for the root*/) {},
+                   [&](const task_event::Stalled& stall) {
+                       stuck_in_start_up_ = stall.fence && stall.fence->is_start_up();
+                   },
+               },
+               event);
 }
 
 // An MPI aborts when it loses a peer, and may do so before that peer's end has been reported.
@@ -153,20 +164,25 @@ void Verdict::note_abort(const task_event::Aborted& abort) {
     if (aborters_.size() > 1 || (job_is_ending_ && !interruption_))
         return;
     end_job();
-    actions_.after_hearing_from_all([this, abort] { judge_abort(abort); });
+    // The answer to a ping follows the reports that are on their way.
+    effects_.add(effect::Ask{question::Ping{}, time_to_answer,
+                             [this, abort](const Answer&) { judge_abort(abort); }});
 }
 
 void Verdict::judge_abort(const task_event::Aborted& abort) {
     // Only over a network, or through OpenPMIx, does an MPI learn that a peer has left.
     if (suspect_ && !aborters_.contains(*suspect_) && (plan_.hosts.size() > 1 || uses_openpmix()))
-        blame(*suspect_, exit_status::failure, desertion(exits_.at(*suspect_)));
+        blame(*suspect_, exit_status::failure, early_exit_text(exits_.at(*suspect_)));
+    if (abort.is_clean_exit)
+        return;
     const int status = abort.code & 0xff;
-    const bool has_message = !abort.message.empty() && abort.message != "N/A"; // Open MPI's none
+    // Open MPI sends "N/A" when there is no message.
+    const bool has_message = !abort.message.empty() && abort.message != "N/A";
     const std::string cause =
         fmt::format("{} aborted the job with code {}{}", rank_phrase(job_, abort.rank), abort.code,
                     has_message ? ": " + printable(abort.message) : "");
     if (status_ != 0 && (plan_.keep_going || (suspect_ && culprit_ == suspect_)))
-        actions_.say(cause);
+        effects_.say(cause);
     record(status != 0 ? status : exit_status::failure, cause);
 }
 
@@ -187,8 +203,9 @@ void Verdict::note_arrival(const task_event::Arrived& arrival) {
 }
 
 void Verdict::note_refusal(const task_event::Refused& refusal) {
-    if (refused_calls_.size() < most_refusals_told && refused_calls_.insert(refusal.call).second)
-        actions_.say(fmt::format("{} asked for {}, which jobshell does not serve",
+    if (refused_calls_.size() < most_refusals_reported &&
+        refused_calls_.insert(refusal.call).second)
+        effects_.say(fmt::format("{} asked for {}, which jobshell does not serve",
                                  rank_phrase(job_, refusal.rank), printable(refusal.call)));
 }
 
@@ -196,16 +213,20 @@ void Verdict::conclude() {
     if (interruption_ && exits_.size() < plan_.layout.size())
         record(interruption_->first, interruption_->second);
     if (culprit_)
-        tell_other_failures(*culprit_);
+        report_other_failures(*culprit_);
+    if (culprit_ && plan_.exit_rules.gives_highest_status)
+        for (const auto& [rank, exit] : exits_)
+            if (!exit.ended_by_jobshell)
+                status_ = std::max(status_, exit_status::of_process(exit.status, exit.signal));
     if (!killed_after_timeout_.empty())
-        actions_.say(fmt::format("{}{} had not ended after {} (-o kill-timeout), and got SIGKILL",
+        effects_.say(fmt::format("{}{} had not ended after {} (-o kill-timeout), and got SIGKILL",
                                  RankSet(killed_after_timeout_).phrase(), of_job(job_),
-                                 duration_text(plan_.timeouts.kill)));
+                                 duration_text(*kill_timeout_passed_)));
 }
 
-// Without --keep-going, a rank that failed in another way than the first was most likely its
-// victim.
-void Verdict::tell_other_failures(Rank culprit) {
+// Without --keep-going, a rank that failed differently from the culprit most likely failed because
+// of it.
+void Verdict::report_other_failures(Rank culprit) {
     const report::TaskExit& first = exits_.at(culprit);
     std::map<std::string, std::vector<Rank>> failures;
     for (const auto& [rank, exit] : exits_)
@@ -216,8 +237,8 @@ void Verdict::tell_other_failures(Rank culprit) {
     size_t lines = 0;
     for (const auto& [how, ranks] : failures) {
         if (++lines > most_summary_lines)
-            return actions_.say("more ranks failed in other ways; --report lists them all");
-        actions_.say(ranks.size() == 1 ? rank_phrase(job_, ranks[0]) + " " + how + " too"
+            return effects_.say("more ranks failed in other ways; --report lists them all");
+        effects_.say(ranks.size() == 1 ? rank_phrase(job_, ranks[0]) + " " + how + " too"
                                        : "each of " + RankSet(ranks).phrase() + of_job(job_) + " " +
                                              how + " too");
     }

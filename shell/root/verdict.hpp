@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shell/tree/messages.hpp"
+#include "shell/root/job_effects.hpp"
 #include "support/event_loop.hpp"
 
 #include <set>
@@ -10,33 +10,25 @@ namespace jobshell {
 // Decides whether a job has failed, who is to blame, and with which status. It does no I/O.
 class Verdict {
 public:
-    struct Actions {
-        std::function<void(const std::string&)> say;
-        std::function<void(int status, const std::string& cause)> failed; // says the first cause
-        Callback end_job;
-        std::function<void(Rank)> abandon; // under --keep-going, in place of end_job
-        std::function<void(Callback)> after_hearing_from_all;
-        std::function<void(Duration)> set_alarm; // for ring_alarm()
-    };
+    // `on_end` is called once, when the tasks are to be ended.
+    Verdict(const JobSpec& job, JobEffects& effects, Callback on_end)
+        : job_(job), plan_(job.plan), effects_(effects), on_end_(std::move(on_end)) {}
 
-    Verdict(const JobSpec& job, Actions actions)
-        : job_(job), plan_(job.plan), actions_(std::move(actions)) {}
-
-    // Only the first cause counts, and is told at once.
+    // Only the first cause counts, and it is reported at once.
     void fail(int status, const std::string& cause);
-    // The same for a loss that the user must hear of even if it is not the first.
-    void fail_and_tell(int status, const std::string& cause);
+    // Like fail(), but reports the cause even if it is not the first.
+    void fail_and_report(int status, const std::string& cause);
     // The tasks are being ended from outside. That is the cause if they do not all succeed.
     void interrupted(int status, const std::string& cause);
     // The job is ended for a failure that is not its own.
     void end_job();
-    void ring_alarm();
+    void on_alarm();
     // The next tasks to die of SIGKILL had outlasted kill-timeout.
-    void kill_timeout_passed() { kill_timeout_passed_ = true; }
+    void kill_timeout_passed(Duration time) { kill_timeout_passed_ = time; }
     void task_ended(const report::TaskExit& exit);
     void task_event(const TaskEvent& event);
 
-    // For when no task runs any more. It tells of the failures after the first.
+    // Call this when no task runs any more. It reports the failures after the first.
     void conclude();
 
     int status() const { return status_; }
@@ -44,10 +36,10 @@ public:
 
 private:
     bool uses_openpmix() const;
-    void tell_other_failures(Rank culprit);
+    void report_other_failures(Rank culprit);
     void record(int status, const std::string& cause);
-    void blame(Rank rank, int status, const std::string& deed);
-    void blame_deserter(Rank rank);
+    void blame(Rank rank, int status, const std::string& message);
+    void blame_early_exit(Rank rank);
     void note_abort(const task_event::Aborted& abort);
     void judge_abort(const task_event::Aborted& abort);
     void note_arrival(const task_event::Arrived& arrival);
@@ -55,7 +47,8 @@ private:
 
     const JobSpec& job_;
     const JobPlan& plan_;
-    Actions actions_;
+    JobEffects& effects_;
+    Callback on_end_;
     int status_ = 0;
     std::optional<Rank> culprit_;
     bool job_is_ending_ = false;
@@ -68,8 +61,8 @@ private:
     std::set<std::string> warnings_;
     std::set<Rank> aborters_;
     bool stuck_in_start_up_ = false;
-    std::optional<Rank> suspect_; // the first to exit with 0 between Init and Finalize
-    bool kill_timeout_passed_ = false;
+    std::optional<Rank> suspect_; // the first rank to exit with 0 between Init and Finalize
+    std::optional<Duration> kill_timeout_passed_;
     std::vector<Rank> killed_after_timeout_;
 };
 

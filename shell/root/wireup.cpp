@@ -1,7 +1,7 @@
 #include "shell/root/wireup.hpp"
 
 #include "shell/hosts/names.hpp"
-#include "shell/installation.hpp"
+#include "support/installation.hpp"
 #include "support/wire.hpp"
 
 #include <fmt/core.h>
@@ -35,7 +35,9 @@ void Wireup::take_call(const std::shared_ptr<Link>& link, const Hello& hello) {
                                 printable(hello.host), printable(hello.version),
                                 installation::version()));
     const auto index = find_host(hosts_, hello.host);
-    if (!index || has_called(vertices_[*index]))
+    if (index && has_connected(vertices_[*index]) && handlers_.may_call_twice(hosts_[*index]))
+        return link->close();
+    if (!index || has_connected(vertices_[*index]))
         throw Error("the launcher started jobshell on " + printable(hello.host) +
                     ", where none was expected");
     const Vertex vertex = vertices_[*index];
@@ -49,10 +51,10 @@ void Wireup::take_call(const std::shared_ptr<Link>& link, const Hello& hello) {
                   [this, vertex](const std::string& why) { handlers_.on_lost(vertex, why); }});
 
     const Vertex parent = position.parent.value_or(0);
-    if (parent == 0 || has_called(parent))
+    if (parent == 0 || has_connected(parent))
         assign(vertex, parent);
     for (const TreeShape::Subtree& child : position.children)
-        if (has_called(child.top))
+        if (has_connected(child.top))
             assign(child.top, vertex);
     if (callers_.size() == hosts_.size())
         listener_.close();

@@ -6,7 +6,7 @@
 
 namespace jobshell {
 
-// The root's open port, and what a shell needs in order to call it.
+// The root's open port, and what a shell needs in order to connect to it.
 struct RootPort {
     RootPort(const std::string& interface, PortRange range, Duration timeout);
 
@@ -14,24 +14,25 @@ struct RootPort {
     RootContact contact;
 };
 
-// Takes the calls of a batch of shells, and sends each to its parent in the tree.
+// Accepts the connections of a batch of shells, and directs each shell to its parent in the tree.
 class Wireup {
 public:
     struct Handlers {
         std::function<void(const std::string& host)> on_call;
-        // It called, and was gone before it had reached its parent.
+        // A shell connected to the root, but was lost before it reached its parent.
         std::function<void(Vertex, const std::string& why)> on_lost;
+        std::function<bool(const std::string& host)> may_call_twice;
     };
 
     // `hosts` and `vertices` go together. A shell that cannot take part is a failure of `loop`.
     Wireup(EventLoop& loop, Tree& tree, const TreeInfo& info, RootPort port,
            std::vector<std::string> hosts, std::vector<Vertex> vertices, Handlers handlers);
 
-    bool has_called(Vertex vertex) const { return callers_.contains(vertex); }
+    bool has_connected(Vertex vertex) const { return callers_.contains(vertex); }
     void close();
 
 private:
-    struct Caller {
+    struct JoiningShell {
         Endpoint endpoint;
         std::shared_ptr<Link> link;
     };
@@ -45,7 +46,7 @@ private:
     std::vector<std::string> hosts_;
     std::vector<Vertex> vertices_;
     Handlers handlers_;
-    std::map<Vertex, Caller> callers_;
+    std::map<Vertex, JoiningShell> callers_;
     LinkListener listener_;
 };
 

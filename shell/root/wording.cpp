@@ -1,6 +1,6 @@
 #include "shell/root/wording.hpp"
 
-#include "shell/process/own_process.hpp"
+#include "support/process/own_process.hpp"
 
 #include <fmt/core.h>
 

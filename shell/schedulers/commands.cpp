@@ -1,9 +1,9 @@
 #include "shell/schedulers/commands.hpp"
 
 #include "personalities/program.hpp"
-#include "shell/process/spawn.hpp"
 #include "support/error.hpp"
 #include "support/fd.hpp"
+#include "support/process/spawn.hpp"
 #include "support/text.hpp"
 
 #include <fcntl.h>
@@ -67,14 +67,22 @@ std::optional<std::string> program_if_present(const std::string& name,
     }
 }
 
+std::optional<std::string> scheduler_command(const std::string& name, const std::string& directory,
+                                             const Environment& environment) {
+    if (program_if_present(name, environment))
+        return name;
+    return directory.empty() ? std::nullopt
+                             : program_if_present(directory + "/" + name, environment);
+}
+
 std::string output_of(const Argv& argv, const Environment& environment) {
     Pipe pipe = make_pipe();
     const pid_t child = spawn_with_output(argv, environment, pipe.write_end.get());
     pipe.write_end.close();
     std::string output = read_to_end(pipe.read_end.get(), largest_answer, argv[0] + "'s answer");
     int status = 0;
-    waitpid(child, &status, 0);
-    if (status != 0)
+    // The shell's loop reaps every child, and may have reaped this one first.
+    if (waitpid(child, &status, 0) < 0 ? output.empty() : status != 0)
         throw Error(join(shell_quoted(argv), " ") + " failed");
     return output;
 }

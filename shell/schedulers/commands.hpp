@@ -17,6 +17,10 @@ Argv shell_quoted(Argv words);
 std::optional<std::string> program_if_present(const std::string& name,
                                               const Environment& environment);
 
+// The name if it is on the PATH, and else its path if it is in the scheduler's own directory.
+std::optional<std::string> scheduler_command(const std::string& name, const std::string& directory,
+                                             const Environment& environment);
+
 // Runs a scheduler's query and returns what it printed. Throws if it fails.
 std::string output_of(const Argv& argv, const Environment& environment);
 

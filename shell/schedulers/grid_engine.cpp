@@ -5,7 +5,7 @@ namespace jobshell {
 namespace {
 
 // Each line has a host, its slots, a queue and a binding. A host recurs for each of its queues.
-Allocation read_allocation(const Environment& environment) {
+Allocation read_grid_engine_allocation(const Environment& environment) {
     HostList hosts;
     for_each_host_line(environment.at("PE_HOSTFILE"), [&](std::string_view line) {
         const auto words = split_words(line);
@@ -16,7 +16,7 @@ Allocation read_allocation(const Environment& environment) {
     return Allocation(hosts);
 }
 
-std::vector<StartCommand> start(const StartRequest& request) {
+std::vector<StartCommand> start_by_grid_engine(const StartRequest& request) {
     const auto root = lookup(request.environment, "SGE_ROOT");
     const auto architecture = lookup(request.environment, "ARC");
     const std::string qrsh =
@@ -33,8 +33,8 @@ constexpr Scheduler grid_engine{.name = "sge",
                                 .title = "Grid Engine",
                                 .job_variables = "JOB_ID SGE_ROOT PE|PE_HOSTFILE",
                                 .host_variables = "PE_HOSTFILE",
-                                .read_allocation = read_allocation,
+                                .read_allocation = read_grid_engine_allocation,
                                 .secret_channel = SecretChannel::standard_input,
-                                .start = start};
+                                .start = start_by_grid_engine};
 
 } // namespace jobshell

@@ -22,7 +22,7 @@ std::vector<Host> granted_hosts(const Environment& environment) {
     return hosts;
 }
 
-Allocation read_allocation(const Environment& environment) {
+Allocation read_lsf_allocation(const Environment& environment) {
     const std::vector<Host> granted = granted_hosts(environment);
     const bool first_is_launch_node = is_under_csm(environment) && granted.size() > 1;
     HostList hosts;
@@ -31,7 +31,7 @@ Allocation read_allocation(const Environment& environment) {
     return Allocation(hosts);
 }
 
-std::vector<StartCommand> start(const StartRequest& request) {
+std::vector<StartCommand> start_by_lsf(const StartRequest& request) {
     const SharedEnvironment environment(request.environment);
     std::vector<StartCommand> commands;
     for (const std::string& host : request.hosts) {
@@ -39,8 +39,11 @@ std::vector<StartCommand> start(const StartRequest& request) {
             commands.push_back({{}, environment, {}});
         commands.back().hosts.push_back(host);
     }
+    const std::string directory = lookup(environment, "LSF_BINDIR").value_or("");
+    const std::string blaunch =
+        scheduler_command("blaunch", directory, environment).value_or("blaunch");
     for (StartCommand& command : commands)
-        command.argv = concatenated({"blaunch", "-n", "-z", join(command.hosts, " ")},
+        command.argv = concatenated({blaunch, "-n", "-z", join(command.hosts, " ")},
                                     shell_quoted(request.remote_argv("")));
     return commands;
 }
@@ -55,8 +58,8 @@ constexpr Scheduler lsf{.name = "lsf",
                         .title = "LSF",
                         .job_variables = "LSB_JOBID",
                         .host_variables = "LSB_MCPU_HOSTS|LSB_DJOB_HOSTFILE",
-                        .read_allocation = read_allocation,
+                        .read_allocation = read_lsf_allocation,
                         .secret_channel = SecretChannel::environment,
-                        .start = start};
+                        .start = start_by_lsf};
 
 } // namespace jobshell

@@ -10,13 +10,6 @@
 
 namespace jobshell {
 
-// What the scheduler's own launcher gives each task, besides its node.
-struct TaskShare {
-    uint32_t cpus = 0; // 0 if the job did not ask
-    bool binds_cpus = true;
-    std::string gpu_binding; // as Slurm's --gpu-bind spells it; empty for all of the node's GPUs
-};
-
 // What the scheduler has granted.
 struct Allocation {
     struct Component {
@@ -31,7 +24,9 @@ struct Allocation {
 
     // The host of each rank, if the scheduler's launcher would not fill the first component.
     std::vector<std::string> default_layout;
-    // If not 0, that launcher deals ranks round the hosts, so many at a time.
+    // The job's count of tasks, if it has one. It may be less than the slots.
+    std::optional<uint64_t> tasks;
+    // If not 0, the scheduler's launcher deals ranks round the hosts, this many at a time.
     uint32_t plane_size = 0;
 };
 
@@ -46,20 +41,25 @@ struct Scheduler {
     std::string_view name;  // for --launcher
     std::string_view title; // for messages
 
-    // Variables, as in "A B|OLD_B". All of the first are set inside a job, beginning with its id.
-    // The allocation can be read if all of the second are too. ssh has neither.
+    // Variable names, as in "A B|OLD_B". All `job_variables` are set inside a job, and the first
+    // holds its id. The allocation can be read if all `host_variables` are set too. ssh has
+    // neither.
     std::string_view job_variables;
     std::string_view host_variables;
     Allocation (*read_allocation)(const Environment&) = nullptr;
 
     SecretChannel secret_channel = SecretChannel::standard_input;
-    std::vector<StartCommand> (*start)(const StartRequest&) = nullptr;
+    std::vector<StartCommand> (*start)(const StartRequest&) =
+        nullptr;                        // null for schedulers that use ssh
+    std::string_view remote_shell = {}; // the scheduler's replacement for ssh
 };
 
-extern const Scheduler flux, slurm, lsf, pbs, grid_engine, ssh, local_fork;
+extern const Scheduler flux, slurm, lsf, pbs, grid_engine, oar, cobalt, tcs, loadleveler, ssh,
+    local_fork;
 
 // In the order of detection. Flux often runs inside another scheduler's allocation.
-inline constexpr std::array schedulers{&flux, &slurm, &lsf, &pbs, &grid_engine, &ssh, &local_fork};
+inline constexpr std::array schedulers{&flux,   &slurm, &lsf,         &pbs, &grid_engine, &oar,
+                                       &cobalt, &tcs,   &loadleveler, &ssh, &local_fork};
 constexpr std::string_view launcher_choices = "auto slurm lsf pbs sge flux ssh fork";
 
 const Scheduler& scheduler_named(std::string_view name);
@@ -75,6 +75,12 @@ std::string job_id(const Scheduler& scheduler, const Environment& environment);
 
 // Whether this is an LSF job under IBM's Cluster System Management, where nodes are reached by ssh.
 bool is_under_csm(const Environment& environment);
+
+// This node's host name according to its Flux broker, if the broker gives one.
+std::optional<std::string> flux_host_name(const Environment& environment);
+
+// Gives `environment` the thread counts that PBS set for the shell whose environment is `nodes`.
+void apply_pbs_chunk(Environment& environment, const Environment& nodes);
 
 // For the starters that reach one host at a time.
 using WrapRemote = std::function<Argv(const std::string& host, const Argv& remote)>;

@@ -1,21 +1,24 @@
 #include "shell/schedulers/slurm.hpp"
 
-#include "shell/hosts/ranges.hpp"
-#include "shell/process/proc.hpp"
+#include "personalities/program.hpp"
 #include "support/error.hpp"
+#include "support/host_ranges.hpp"
 #include "support/layout.hpp"
+#include "support/process/proc.hpp"
 #include "support/text.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 
 namespace jobshell {
 namespace {
 
-constexpr uint64_t first_special_step = 0xfffffff0; // batch, extern and interactive lie above
-constexpr uint64_t most_components = 128;           // Slurm's own limit
+// The batch, extern and interactive steps have ids from here up.
+constexpr uint64_t first_special_step = 0xfffffff0;
+constexpr uint64_t most_components = 128; // Slurm's own limit
 
 // The variables of one component. In a heterogeneous job they end in _HET_GROUP_n.
 class JobVariables {
@@ -112,16 +115,18 @@ TaskShare task_share(const JobVariables& job) {
 }
 
 HostList hosts_with_slots(const std::vector<std::string>& names, const JobVariables& job) {
+    const auto cpus = expand_counts(job.get("SLURM_JOB_CPUS_PER_NODE"));
     auto counts = expand_counts(job.get("SLURM_TASKS_PER_NODE"));
     if (counts.size() != names.size()) // inside a step, it covers only the step's nodes
-        counts = expand_counts(job.get("SLURM_JOB_CPUS_PER_NODE"));
+        counts = cpus;
     if (counts.size() != names.size())
         throw Error(fmt::format("{} does not cover the {} hosts of {}",
                                 job.name("SLURM_TASKS_PER_NODE"), names.size(),
                                 job.name("SLURM_JOB_NODELIST")));
     HostList hosts;
-    for (size_t index = 0; index < names.size(); ++index)
-        hosts.add(Host::with_slots(names[index], counts[index]));
+    for (size_t index = 0; index < names.size(); ++index) // like srun, a task for each CPU at most
+        hosts.add({names[index], counts[index],
+                   std::max(counts[index], cpus.size() == names.size() ? cpus[index] : 0)});
     return hosts;
 }
 
@@ -136,26 +141,6 @@ std::vector<std::string> layout_of_smaller_step(const Environment& environment, 
     std::vector<std::string> layout;
     for (size_t node = 0; node < std::min(names.size(), counts.size()); ++node)
         layout.insert(layout.end(), counts[node], names[node]);
-    return layout;
-}
-
-// A job may have more slots than tasks, as with --gres beside --gpus-per-task. srun spreads them.
-std::vector<std::string> layout_of_fewer_tasks(const std::vector<Host>& hosts, uint64_t tasks) {
-    uint64_t slots = 0;
-    for (const Host& host : hosts)
-        slots += host.slots;
-    if (tasks >= slots || tasks > max_job_ranks)
-        return {};
-    std::vector<uint32_t> counts(hosts.size());
-    for (size_t node = 0; tasks > 0; node = (node + 1) % hosts.size()) {
-        if (counts[node] < hosts[node].slots) {
-            ++counts[node];
-            --tasks;
-        }
-    }
-    std::vector<std::string> layout;
-    for (size_t node = 0; node < hosts.size(); ++node)
-        layout.insert(layout.end(), counts[node], hosts[node].name);
     return layout;
 }
 
@@ -186,7 +171,7 @@ uint32_t plane_size(const JobVariables& job) {
     return distribution.starts_with("cyclic") ? 1 : 0;
 }
 
-Allocation read_allocation(const Environment& environment) {
+Allocation read_slurm_allocation(const Environment& environment) {
     Allocation allocation;
     for (const auto& names : slurm_component_hosts(environment)) {
         const JobVariables job(environment, allocation.components.size());
@@ -196,25 +181,21 @@ Allocation read_allocation(const Environment& environment) {
     }
     const JobVariables first(environment, 0);
     const std::vector<Host>& hosts = allocation.components[0].hosts.hosts();
-    const uint64_t tasks = parse_unsigned(first.get("SLURM_NTASKS")).value_or(UINT64_MAX);
+    allocation.tasks = parse_unsigned(first.get("SLURM_NTASKS"));
     std::vector<std::string>& layout = allocation.default_layout;
     if (const std::string file = first.option("SLURM_HOSTFILE"); !file.empty()) {
         layout = layout_in_file(file);
-        layout.resize(std::min<uint64_t>(tasks, layout.size()));
+        layout.resize(std::min<uint64_t>(allocation.tasks.value_or(UINT64_MAX), layout.size()));
         return allocation;
     }
     layout = layout_of_smaller_step(environment, hosts.size());
-    if (layout.empty())
-        layout = layout_of_fewer_tasks(hosts, tasks);
     allocation.plane_size = plane_size(first);
     return allocation;
 }
 
-// The fifth field after the command's name is the controlling terminal, or 0.
 std::optional<bool> has_terminal(pid_t pid) {
-    const std::string status = proc::file(pid, "stat");
-    const auto fields = split_words(status.substr(status.rfind(')') + 1));
-    return fields.size() > 4 ? std::optional(fields[4] != "0") : std::nullopt;
+    const proc::Stat stat(pid);
+    return stat.state() != 'X' ? std::optional(stat.number(7) != 0) : std::nullopt;
 }
 
 } // namespace
@@ -230,7 +211,8 @@ bool is_at_srun_terminal(const Environment& environment) {
         return false;
     const auto task = parse_unsigned(lookup(environment, "SLURM_TASK_PID").value_or(""));
     const auto in_task = has_terminal(static_cast<pid_t>(task.value_or(0)));
-    return in_task ? *in_task : has_terminal(getpid()).value_or(false); // a container hides it
+    // If a container hides the task, go by this process.
+    return in_task ? *in_task : has_terminal(getpid()).value_or(false);
 }
 
 bool is_srun_task(const Environment& environment) {
@@ -262,6 +244,22 @@ std::vector<std::vector<std::string>> slurm_component_hosts(const Environment& e
     return components;
 }
 
+TaskShare slurm_task_share(const Environment& environment) {
+    return task_share(JobVariables(environment, 0));
+}
+
+std::optional<std::string> find_real_srun(const Environment& environment) {
+    for (const std::string& directory :
+         split(lookup(environment, "PATH").value_or(default_path), ':')) {
+        const auto srun =
+            program_if_present((directory.empty() ? "." : directory) + "/srun", environment);
+        std::error_code unreadable;
+        if (srun && std::filesystem::canonical(*srun, unreadable).filename() != "jobshell")
+            return srun;
+    }
+    return std::nullopt;
+}
+
 std::string compress_counts(const std::vector<uint32_t>& counts) {
     std::vector<std::string> runs;
     for (auto run = counts.begin(); run != counts.end();) {
@@ -277,7 +275,7 @@ constexpr Scheduler slurm{.name = "slurm",
                           .title = "Slurm",
                           .job_variables = "SLURM_JOB_ID|SLURM_JOBID",
                           .host_variables = "SLURM_JOB_NODELIST|SLURM_HET_SIZE",
-                          .read_allocation = read_allocation,
+                          .read_allocation = read_slurm_allocation,
                           .secret_channel = SecretChannel::environment,
                           .start = start_slurm_steps};
 

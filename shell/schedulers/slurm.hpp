@@ -17,6 +17,12 @@ bool is_in_numbered_step(const Environment& environment);
 // The node lists of the job's components. An ordinary job has one.
 std::vector<std::vector<std::string>> slurm_component_hosts(const Environment& environment);
 
+// What the job's variables tell srun to give each task.
+TaskShare slurm_task_share(const Environment& environment);
+
+// The first srun on the PATH that is no link to a jobshell.
+std::optional<std::string> find_real_srun(const Environment& environment);
+
 std::vector<StartCommand> start_slurm_steps(const StartRequest& request);
 
 // If start_slurm_steps() started this shell, repeats in `environment` what the node changed between

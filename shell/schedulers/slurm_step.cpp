@@ -1,9 +1,9 @@
 // The shells are a step of one task on each node, which must get all that the job has there.
 
 #include "shell/hosts/names.hpp"
-#include "shell/hosts/ranges.hpp"
 #include "shell/schedulers/slurm.hpp"
 #include "support/error.hpp"
+#include "support/host_ranges.hpp"
 #include "support/text.hpp"
 
 #include <fmt/core.h>
@@ -14,10 +14,11 @@
 namespace jobshell {
 namespace {
 
-// Tells a shell that its environment is the root's, as changed by its node.
+// Marks a shell's environment as the root's environment plus what slurmd changed on its node.
 constexpr const char* step_mark = "JOBSHELL_IN_STEP";
 
-// srun reads these as options. They were meant for the job's tasks, not for one shell on each node.
+// srun reads these variables as options. They were meant for the job's tasks, not for one shell on
+// each node.
 constexpr std::string_view option_prefixes[] = {
     "SLURM_CPUS_PER_",    "SLURM_CPU_BIND",     "SLURM_DISTRIBUTION", "SLURM_EXACT",
     "SLURM_EXCLUSIVE",    "SLURM_GPUS",         "SLURM_GPU_BIND",     "SLURM_HINT",
@@ -119,9 +120,20 @@ bool may_have_gpus(const Environment& environment) {
     });
 }
 
+// A path is needed only if jobshell's own link comes first.
+std::string srun_command(const Environment& environment) {
+    const auto real = find_real_srun(environment);
+    if (real == program_if_present("srun", environment))
+        return "srun";
+    if (!real)
+        throw Error("the only srun on the PATH is jobshell's link, and Slurm's is needed too");
+    return *real;
+}
+
 // `srun --version` prints "slurm 23.11.4", or "slurm-wlm 22.05.8" on Debian.
 bool has_external_launcher_steps(const Environment& environment) {
-    const auto words = split_words(output_of({"srun", "--version"}, environment));
+    const auto words =
+        split_words(output_of({srun_command(environment), "--version"}, environment));
     const auto numbers = split(words.empty() ? "" : words.back(), '.');
     return numbers.size() >= 2 && std::pair(parse_unsigned(numbers[0]).value_or(0),
                                             parse_unsigned(numbers[1]).value_or(0)) >=
@@ -220,7 +232,16 @@ SharedEnvironment srun_environment(Environment environment) {
     std::erase_if(environment, [](const auto& variable) {
         return has_prefix_in(option_prefixes, variable.first);
     });
-    environment.erase("SLURM_STEP_GPUS"); // a terminal's; not every kind of step sets its own
+    // From the terminal's step; not every kind of step resets it.
+    environment.erase("SLURM_STEP_GPUS");
+    // srun refuses more than one of these, which happens if the job inherited one. Without them,
+    // the step gets the job's memory.
+    const std::array memory_requests{"SLURM_MEM_PER_CPU", "SLURM_MEM_PER_GPU",
+                                     "SLURM_MEM_PER_NODE"};
+    if (std::ranges::count_if(memory_requests,
+                              [&](const char* name) { return environment.contains(name); }) > 1)
+        for (const char* name : memory_requests)
+            environment.erase(name);
     environment[step_mark] = "1";
     // From 23.11 such a step reserves nothing and sees all of the job's GPUs and cores.
     environment["SLURM_EXTERNAL_LAUNCHER"] = "1";
@@ -237,7 +258,7 @@ std::vector<StartCommand> start_slurm_steps(const StartRequest& request) {
     for (const Step& step : plan_steps(request)) {
         const size_t index = commands_used[step.component]++;
         if (index == commands.size())
-            commands.push_back({{"srun"}, environment, {}});
+            commands.push_back({{srun_command(request.environment)}, environment, {}});
         else
             commands[index].argv.emplace_back(":");
         StartCommand& command = commands[index];

@@ -16,8 +16,8 @@ namespace {
 struct AgentVariables {
     const char* agent;
     const char* arguments;
-    // If one of these names another launcher than ssh or rsh, the two above are meant for that.
-    // Slurm 23.11 and later set Hydra's in every job.
+    // If one of these variables names a launcher other than ssh or rsh, the two members above are
+    // meant for that launcher. Slurm 23.11 and later set Hydra's in every job.
     std::array<const char*, 2> launcher;
 };
 constexpr AgentVariables agent_variables[] = {
@@ -86,7 +86,8 @@ std::vector<StartCommand> start_here(const StartRequest& request) {
 } // namespace
 
 std::vector<std::string> remote_shell_command(std::string agent, std::string arguments,
-                                              const Environment& environment) {
+                                              const Environment& environment,
+                                              std::string_view schedulers_own) {
     for (const AgentVariables& variables : agent_variables) {
         if (!is_for_ssh(variables, environment))
             continue;
@@ -95,6 +96,8 @@ std::vector<std::string> remote_shell_command(std::string agent, std::string arg
         if (arguments.empty())
             arguments = lookup(environment, variables.arguments).value_or("");
     }
+    if (agent.empty() && !schedulers_own.empty())
+        agent = program_if_present(std::string(schedulers_own), environment).value_or("");
     return concatenated(agent.empty() ? Argv{"ssh"} : find_agent(agent, environment),
                         split_words(arguments));
 }

@@ -4,9 +4,11 @@
 
 namespace jobshell {
 
-// RemoteShell::command, from what the command line says or else from the variables by which Open
-// MPI and Hydra let a user replace ssh and add arguments.
+// The value for RemoteShell::command. It comes from the command line, or else from the variables by
+// which Open MPI and Hydra let a user replace ssh, or else is the scheduler's own remote shell if
+// that exists.
 std::vector<std::string> remote_shell_command(std::string agent, std::string arguments,
-                                              const Environment& environment);
+                                              const Environment& environment,
+                                              std::string_view schedulers_own);
 
 } // namespace jobshell

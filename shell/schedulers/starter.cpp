@@ -97,10 +97,12 @@ std::vector<StartCommand> start_commands(std::string_view launcher,
     return scheduler_named(launcher).start({hosts, remote_argv, environment, remote_shell});
 }
 
+// A scheduler's name for a node need not be its host name. Under Flux, Slurm's variable would name
+// the caller's node.
 std::string own_host_name(const Environment& environment) {
-    // Slurm's name for a node need not be its host name. Under Flux it would be the caller's.
-    const auto name = lookup(environment, "SLURMD_NODENAME");
-    return name && !environment.contains("FLUX_URI") ? *name : machine_name();
+    const auto name = environment.contains("FLUX_URI") ? flux_host_name(environment)
+                                                       : lookup(environment, "SLURMD_NODENAME");
+    return name ? *name : machine_name();
 }
 
 Environment inherited_on_node(const Environment& callers, const Environment& nodes) {
@@ -120,7 +122,12 @@ Environment inherited_on_node(const Environment& callers, const Environment& nod
     }
     for (const char* name : gpu_variables)
         take_from_node(name);
+    if (lookup(callers, "DISPLAY").value_or("").starts_with("localhost:")) { // ssh forwards it
+        environment.erase("DISPLAY");
+        take_from_node("DISPLAY");
+    }
     apply_slurmd_changes(environment, roots, nodes);
+    apply_pbs_chunk(environment, nodes);
     if (const auto hostname = environment.find("HOSTNAME"); hostname != environment.end())
         hostname->second = machine_name(); // a starter may have copied the caller's
     return environment;

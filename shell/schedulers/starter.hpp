@@ -2,6 +2,7 @@
 
 // How the shells of other nodes are started. `launcher` is the TreePlan's.
 
+#include "shell/model/resources.hpp"
 #include "support/environment.hpp"
 
 #include <sys/types.h>
@@ -15,18 +16,7 @@ namespace jobshell {
 enum class SecretChannel : uint8_t {
     standard_input, // each command passes its stdin to the shell that it starts
     environment,    // each command passes on its whole environment
-    shared_file,    // neither
-};
-
-// What the launcher "ssh" runs.
-struct RemoteShell {
-    struct Login {
-        std::string user;  // empty for the default
-        uint16_t port = 0; // 0 for the default
-    };
-
-    std::vector<std::string> command{"ssh"}; // and the arguments that go before the host
-    std::map<std::string, Login> logins;     // by host
+    shared_file,    // the command passes on neither stdin nor environment
 };
 
 // The remote shell's argv: jobshell's absolute path and some words. `host` is empty when one
@@ -62,11 +52,14 @@ std::vector<StartCommand> start_commands(std::string_view launcher,
 // Such as "slurm-1234". Empty outside an allocation.
 std::string allocation_id(const Environment& environment);
 
+// The inherited variables that wrongly make this process look like a task or a pool's client.
+std::vector<std::string> inherited_marks(const Environment& environment);
+
 // What the scheduler calls this machine. Match it to the plan's hosts with find_host().
 std::string own_host_name(const Environment& environment);
 
-// The caller's environment, with the variables that belong to a node taken from this node's shell.
-// `roots` is the one that the root started the shells with, where that is not the caller's.
+// The caller's environment, with node-specific variables taken from this node's shell. `roots` is
+// the environment that the root started the shells with, if that differs from the caller's.
 Environment inherited_on_node(const Environment& callers, const Environment& nodes);
 Environment inherited_on_node(const Environment& callers, const Environment& nodes,
                               const Environment& roots);
@@ -74,5 +67,9 @@ Environment inherited_on_node(const Environment& callers, const Environment& nod
 // Whether a signal that this process got from `sender` has also reached the tasks. Slurm signals
 // every process of a step.
 bool scheduler_signalled_tasks(pid_t sender);
+
+// Whether a signal from `sender` reached this process's whole session, and no other node, as PBS's
+// signals do.
+bool scheduler_signalled_session(pid_t sender);
 
 } // namespace jobshell

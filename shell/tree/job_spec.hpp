@@ -1,16 +1,16 @@
 #pragma once
 
+#include "personalities/tuning/features.hpp"
 #include "pmix_server/exchange/job_info.hpp"
-#include "shell/plan/plan.hpp"
+#include "shell/model/plan.hpp"
 
 namespace jobshell {
 
-// The rank that reads the user's terminal gets one of its own, as a debugger needs.
+// The rank that reads the user's terminal gets its own pseudo-terminal, as a debugger needs.
 struct TerminalRank {
     Rank rank = 0;
     uint16_t rows = 0;
     uint16_t columns = 0;
-    static auto fields(auto& self) { return std::tie(self.rank, self.rows, self.columns); }
 };
 
 // A job as it is put on a tree: its plan, and what the root adds to it.
@@ -19,6 +19,9 @@ struct JobSpec {
     JobPlan plan;
     std::vector<Vertex> vertices; // of the shell on each of the plan's hosts
     std::string name_space;
+    // For each node, the most tasks that it may have while this job runs, counting other jobs'
+    // tasks.
+    std::vector<uint32_t> node_tasks;
 
     uint32_t umask = 0;
     std::vector<Limit> caller_limits;
@@ -30,16 +33,11 @@ struct JobSpec {
     std::string parent_name_space;
     Rank parent_rank = 0;
     std::map<std::string, std::string> preput;
+    Features parent_features = 0; // parent and child must choose the same transport
 
     // Past the last node for a shell that runs none of the job's tasks.
     NodeId node_at(Vertex vertex) const {
         return std::ranges::find(vertices, vertex) - vertices.begin();
-    }
-
-    static auto fields(auto& self) {
-        return std::tie(self.id, self.plan, self.vertices, self.name_space, self.umask,
-                        self.caller_limits, self.terminal, self.starts_stopped, self.spawn_number,
-                        self.parent_name_space, self.parent_rank, self.preput);
     }
 };
 

@@ -93,7 +93,7 @@ void Link::probe_peer_machine(Duration timeout) const {
 
 size_t Link::read(std::string_view bytes) {
     silences_ = 0;
-    has_spoken_ = true;
+    has_received_data_ = true;
     const auto handlers = handlers_;
     const bool was_proven = codec_.is_proven();
     LinkCodec::Decoded decoded;
@@ -110,7 +110,7 @@ size_t Link::read(std::string_view bytes) {
     } catch (const wire::Malformed&) {
         end("it sent a malformed message");
     } catch (const std::exception&) {
-        if (!incoming_.empty() || decoded.used == 0) // the rest could not be understood
+        if (!incoming_.empty() || decoded.used == 0) // the rest of the stream could not be decoded
             end("a message did not fit in memory");
         failure_ = failure_ ? failure_ : std::current_exception();
         failure_due_.start({});

@@ -14,7 +14,8 @@ public:
 
     struct Message {
         std::string head;
-        // Links share it, and each seals a piece at a time, so a large one is in memory once.
+        // Links share the body, and each encrypts a piece at a time, so a large message is in
+        // memory once.
         std::shared_ptr<const std::string> body;
     };
 
@@ -31,13 +32,13 @@ public:
     void send(Message message);
     void close();
     bool open() const { return stream_.open(); }
-    bool has_spoken() const { return has_spoken_; }
+    bool has_received_data() const { return has_received_data_; }
     int fd() const { return stream_.fd(); }
 
-    // How often in a row this has been called with nothing arriving in between.
+    // Returns how many times in a row this has been called with nothing received in between.
     unsigned count_silence() { return ++silences_; }
-    // Has the kernel end the link if the peer's machine is gone for this long. That machine still
-    // answers for a stopped process.
+    // Has the kernel end the link if the peer's machine is unreachable for this long. A stopped
+    // peer process does not count, since its kernel still answers.
     void probe_peer_machine(Duration timeout) const;
 
 private:
@@ -50,11 +51,11 @@ private:
     Stream stream_;
     std::shared_ptr<Handlers> handlers_;
     std::deque<Message> outgoing_;
-    size_t sent_of_body_ = 0; // of the first
+    size_t sent_of_body_ = 0; // of the first queued message
     std::string incoming_;
     unsigned silences_ = 0;
-    bool has_spoken_ = false;
-    std::exception_ptr failure_; // a handler's, kept until its frame is off the stream
+    bool has_received_data_ = false;
+    std::exception_ptr failure_; // a handler's exception, kept until its frame is consumed
     Timer failure_due_;
 };
 

@@ -11,7 +11,7 @@ namespace jobshell {
 namespace {
 
 // Change the digit whenever a message changes its form.
-constexpr std::string_view protocol = "jobshell-link-2";
+constexpr std::string_view protocol = "jobshell-link-3";
 constexpr size_t nonce_size = 48;
 constexpr size_t header_size = sizeof(uint32_t);
 constexpr size_t tag_size = crypto_aead_chacha20poly1305_ABYTES;

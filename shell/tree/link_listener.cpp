@@ -7,7 +7,7 @@
 namespace jobshell {
 namespace {
 
-// Strangers must not take the descriptors that the job needs.
+// Unauthenticated connections must not use up the descriptors that the job needs.
 size_t room_for_strangers() {
     rlimit files{};
     getrlimit(RLIMIT_NOFILE, &files);
@@ -25,7 +25,8 @@ LinkListener::LinkListener(EventLoop& loop, Fd socket, std::string secret, size_
 }
 
 void LinkListener::forget_settled() {
-    callers_.remove_if([](const Caller& caller) { return caller.let_in || !caller.link->open(); });
+    callers_.remove_if(
+        [](const PendingLink& caller) { return caller.let_in || !caller.link->open(); });
 }
 
 bool LinkListener::drop_oldest() {
@@ -33,7 +34,7 @@ bool LinkListener::drop_oldest() {
     if (callers_.empty())
         return false;
     const auto silent = std::ranges::find_if(
-        callers_, [](const Caller& caller) { return !caller.link->has_spoken(); });
+        callers_, [](const PendingLink& caller) { return !caller.link->has_received_data(); });
     callers_.erase(silent != callers_.end() ? silent : callers_.begin());
     return true;
 }
@@ -44,7 +45,7 @@ void LinkListener::accept(Fd socket) {
         drop_oldest();
     const auto link =
         std::make_shared<Link>(loop_, std::move(socket), secret_, LinkCodec::Side::acceptor);
-    Caller& caller = callers_.emplace_back(Caller{link});
+    PendingLink& caller = callers_.emplace_back(PendingLink{link});
     link->handle({.on_message = [this, &caller](std::string_view message) {
         caller.let_in = true;
         expected_ -= std::min<size_t>(expected_, 1);
@@ -55,7 +56,7 @@ void LinkListener::accept(Fd socket) {
 
 void LinkListener::close() {
     listener_.reset();
-    for (const Caller& caller : callers_)
+    for (const PendingLink& caller : callers_)
         if (!caller.let_in)
             caller.link->close();
 }
@@ -72,7 +73,7 @@ void LinkDialler::dial() {
                              std::bind_front(&LinkDialler::try_link, this));
 }
 
-// A listener that is crowded by strangers may hang up on a shell, too.
+// A listener that is flooded with unauthenticated connections may drop a real shell, too.
 void LinkDialler::give_up(const std::string& address, const std::string& why) {
     constexpr size_t most_calls = 5;
     if (why != Link::closed_by_peer || connectors_.size() == most_calls)

@@ -7,18 +7,19 @@
 
 namespace jobshell {
 
-// Lets in the shells that know the tree's secret, and drops everyone else without a word.
+// Accepts the shells that know the tree's secret, and silently drops all other connections.
 class LinkListener {
 public:
     using OnShell = std::function<void(std::shared_ptr<Link>, std::string_view first_message)>;
 
-    // Beyond `expected` and a margin, a new caller displaces the oldest, a silent one if any is.
+    // Beyond `expected` plus a margin, a new connection displaces the oldest, preferring one that
+    // has sent nothing.
     LinkListener(EventLoop& loop, Fd socket, std::string secret, size_t expected, OnShell on_shell);
 
     void close();
 
 private:
-    struct Caller {
+    struct PendingLink {
         std::shared_ptr<Link> link;
         bool let_in = false;
     };
@@ -31,11 +32,12 @@ private:
     std::string secret_;
     size_t expected_;
     OnShell on_shell_;
-    std::list<Caller> callers_;
+    std::list<PendingLink> callers_;
     std::optional<Listener> listener_;
 };
 
-// Calls all of a shell's addresses at once, and keeps the first link that proves to be that shell.
+// Connects to all of a shell's addresses at once, and keeps the first link that authenticates as
+// that shell.
 class LinkDialler {
 public:
     using OnLink = std::function<void(std::shared_ptr<Link>)>;

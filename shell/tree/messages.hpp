@@ -4,128 +4,155 @@
 // number of the job that it is about.
 
 #include "pmix_server/exchange/messages.hpp"
+#include "shell/inspect/crash.hpp"
 #include "shell/inspect/out_of_memory.hpp"
-#include "shell/process/writer.hpp"
+#include "shell/inspect/usage.hpp"
 #include "shell/tree/job_spec.hpp"
+#include "support/process/writer.hpp"
 
 #include <algorithm>
 #include <chrono>
 
 namespace jobshell {
 
-// The job of a message about the tree itself.
+// The job id of a message about the tree itself.
 constexpr JobId no_job = 0;
 
 using VertexSet = RankSet;
 
 enum class Channel : uint8_t { out, err };
 
+// The input modes that the reading rank has left enabled on its terminal.
+struct TerminalModes {
+    bool echoes = true;
+    bool edits_lines = true;
+    bool sends_signals = true;
+    bool maps_return = true;
+
+    bool operator==(const TerminalModes&) const = default;
+};
+
 namespace order {
 
 struct AddJob {
     std::shared_ptr<const JobSpec> spec;
-    static auto fields(auto& self) { return std::tie(self.spec); }
+};
+
+// Every node is ready.
+struct Start {
+    Features features = 0;  // the union over all nodes
+    uint16_t free_port = 0; // for {{free_port}}
 };
 
 enum class Step : uint8_t {
-    start,
     suspend,
     resume,
     finish, // every task has ended: relay the last output and clean up
+    finish_sparing_daemons,
     remove,
 };
 
 struct Signal {
     int number = 0;          // 0 if the tasks have had it from the scheduler
-    bool ends_tasks = false; // no more start, and those that end from now on were ended by jobshell
-    static auto fields(auto& self) { return std::tie(self.number, self.ends_tasks); }
+    bool ends_tasks = false; // start no more tasks; later exits count as ended by jobshell
 };
 
 struct Expect {
     FenceId fence;
-    static auto fields(auto& self) { return std::tie(self.fence); }
 };
 
 struct Abandon {
     RankSet ranks;
     bool node_is_lost = false;
-    static auto fields(auto& self) { return std::tie(self.ranks, self.node_is_lost); }
 };
 
 struct Input {
     std::string bytes; // none at the end of input
-    static auto fields(auto& self) { return std::tie(self.bytes); }
+    bool is_ctrl_c = false;
 };
 
-// So much of the node's output has been written, so it may send as much again.
+// This much of the node's output has been written, so the node may send as much again.
 struct Credit {
     Channel channel{};
     uint64_t bytes = 0;
-    static auto fields(auto& self) { return std::tie(self.channel, self.bytes); }
 };
 
-// For no job: closes the link to a child that the root has given up on.
+// Sent with no_job. Closes the link to a child that the root has given up on.
 struct Disconnect {
     Vertex child = 0;
-    static auto fields(auto& self) { return std::tie(self.child); }
 };
 
-// For no job: the shell is to exit.
+// Sent with no_job. The shell must run the ssh that starts one of its children.
+struct StartShell {
+    Vertex child = 0;
+    std::vector<std::string> argv; // the first is a path
+    std::string input;
+};
+
+// Sent with no_job. The ssh of a StartShell seems to hang, so the root runs its own.
+struct StartedByRoot {
+    Vertex child = 0;
+};
+
+// Sent with no_job. The shell must exit.
 struct Exit {
     int status = 0;
-    static auto fields(auto& self) { return std::tie(self.status); }
 };
 
 } // namespace order
 
-using Order =
-    std::variant<order::AddJob, order::Step, order::Signal, order::Expect, order::Abandon,
-                 order::Input, order::Credit, OutputDeadline, order::Disconnect, order::Exit>;
+using Order = std::variant<order::AddJob, order::Start, order::Step, order::Signal, order::Expect,
+                           order::Abandon, order::Input, order::Credit, OutputDeadline,
+                           order::Disconnect, order::StartShell, order::StartedByRoot, order::Exit>;
 
 namespace report {
 
-// For no job: the shell has its link to its parent.
-struct Joined {
-    static auto fields(auto& /*self*/) { return std::tie(); }
+// Sent with no_job. The shell has its link to its parent.
+struct Joined {};
+
+// Sent with no_job. The ssh of an order::StartShell has ended, or could not be run.
+struct StarterEnded {
+    Vertex child = 0;
 };
 
-// For no job: the shell got a signal.
+// Sent with no_job. The shell got a signal.
 struct Signalled {
     int number = 0;
-    bool reached_tasks = false; // the scheduler sent it to them too
-    static auto fields(auto& self) { return std::tie(self.number, self.reached_tasks); }
+    bool reached_tasks = false; // the scheduler signalled the tasks too
+    int sender = 0;
 };
 
-// For no job: the link to this child is gone, and with it the child's subtree.
+// Sent with no_job. The link to this child is gone, and with it the child's subtree.
 struct Lost {
     Vertex child = 0;
     std::string why;
-    static auto fields(auto& self) { return std::tie(self.child, self.why); }
 };
 
-// The job, or with no job the whole shell, cannot go on. The message lacks the host.
+// The job cannot go on, or with no_job the whole shell. The message does not name the host.
 struct Failure {
     std::string message;
     int status = 0;
-    static auto fields(auto& self) { return std::tie(self.message, self.status); }
+};
+
+// The node is ready to start its tasks.
+struct Ready {
+    Features features = 0;
+    uint16_t free_port = 0; // from rank 0's node alone
 };
 
 enum class Stage : uint8_t {
-    ready, // to start its tasks
-    idle,  // no task runs, and none will
-    done,  // all output is sent, and nothing is left on the node
+    idle, // no task runs, and none will
+    done, // all output is sent, and nothing is left on the node
 };
 
-// Lines for the user, such as the bindings. They come before Stage::ready.
+// Lines for the user, such as the bindings. They come before Ready.
 struct Notes {
     std::vector<std::string> lines;
-    static auto fields(auto& self) { return std::tie(self.lines); }
 };
 
 // Every task of the node has been executed, or has failed to.
 struct Started {
     std::vector<int> pids; // by local rank
-    static auto fields(auto& self) { return std::tie(self.pids); }
 };
 
 // Whole lines, unless the rest of one is long in coming.
@@ -133,23 +160,18 @@ struct Output {
     Rank rank = 0;
     Channel channel{};
     std::string bytes;
-    static auto fields(auto& self) { return std::tie(self.rank, self.channel, self.bytes); }
 };
 
 struct OutputLost {
     std::string what;
-    static auto fields(auto& self) { return std::tie(self.what); }
 };
 
 struct InputTaken {
     bool wants_more = false;
-    static auto fields(auto& self) { return std::tie(self.wants_more); }
 };
 
-// The rank with the terminal talks to the user, so Ctrl-C is meant for it.
-struct Interactive {
-    static auto fields(auto& /*self*/) { return std::tie(); }
-};
+// The rank with the terminal is interactive, so Ctrl-C is meant for that rank.
+struct Interactive {};
 
 struct TaskExit {
     using Time = std::chrono::microseconds;
@@ -168,34 +190,38 @@ struct TaskExit {
     uint64_t peak_memory_bytes = 0;
     std::optional<inspect::OutOfMemory> out_of_memory;
     std::string start_error; // why its program could not be executed
+    std::optional<inspect::Crash> crash;
+    inspect::SampledUsage sampled;
 
     bool failed() const { return status != 0 || signal != 0; }
-    static auto fields(auto& self) {
-        return std::tie(self.rank, self.pid, self.status, self.signal, self.ended_by_jobshell,
-                        self.finalized, self.skipped_finalize, self.start_time, self.wall_time,
-                        self.user_time, self.system_time, self.peak_memory_bytes,
-                        self.out_of_memory, self.start_error);
+    // Includes a signal that a wrapper passed on as its exit status.
+    int fatal_signal() const {
+        return signal != 0 ? signal : std::max(status - exit_status::signal_base, 0);
     }
 };
 
-// SIGKILL has not ended them, and the node goes on without.
+// Processes that SIGKILL did not end. The node goes on without them.
 struct Survivors {
     RankSet ranks; // empty if they are processes that tasks left behind
     std::vector<int> pids;
-    static auto fields(auto& self) { return std::tie(self.ranks, self.pids); }
+};
+
+// Killed processes that had left their session, and so were meant to outlive the job.
+struct KilledDaemons {
+    std::vector<std::string> names; // "sshd (pid 4711)"
 };
 
 struct PmixTrace {
     std::string lines;
-    static auto fields(auto& self) { return std::tie(self.lines); }
 };
 
 } // namespace report
 
-using Report = std::variant<report::Joined, report::Signalled, report::Lost, report::Failure,
-                            report::Stage, report::Notes, report::Started, report::Output,
-                            report::OutputLost, report::InputTaken, report::Interactive,
-                            report::TaskExit, report::Survivors, report::PmixTrace, TaskEvent>;
+using Report = std::variant<report::Joined, report::StarterEnded, report::Signalled, report::Lost,
+                            report::Failure, report::Ready, report::Stage, report::Notes,
+                            report::Started, report::Output, report::OutputLost, report::InputTaken,
+                            report::Interactive, TerminalModes, report::TaskExit, report::Survivors,
+                            report::KilledDaemons, report::PmixTrace, TaskEvent>;
 
 // How much of one channel's output a node may have on its way. It bounds the root's memory.
 inline int64_t output_window(size_t nodes) {

@@ -52,10 +52,10 @@ Fd listen_on(uint16_t port) {
     return {};
 }
 
-std::string peer_address(int socket) {
+std::string address_by(int (*get_name)(int, sockaddr*, socklen_t*), int socket) {
     sockaddr_storage address{};
     socklen_t size = sizeof address;
-    getpeername(socket, reinterpret_cast<sockaddr*>(&address), &size);
+    get_name(socket, reinterpret_cast<sockaddr*>(&address), &size);
     const std::string text = address_text(reinterpret_cast<sockaddr*>(&address));
     constexpr std::string_view ipv4_in_ipv6 = "::ffff:";
     return text.substr(text.starts_with(ipv4_in_ipv6) ? ipv4_in_ipv6.size() : 0);
@@ -134,11 +134,15 @@ uint16_t port_of(int socket) {
     return ntohs(address.sin6_port);
 }
 
+std::string local_address(int socket) {
+    return address_by(getsockname, socket);
+}
+
 Endpoint endpoint_of_peer(int socket, uint16_t port,
                           const std::vector<std::string>& own_addresses) {
     Endpoint endpoint;
     endpoint.port = port;
-    endpoint.addresses.push_back(peer_address(socket));
+    endpoint.addresses.push_back(address_by(getpeername, socket));
     for (const std::string& address : own_addresses)
         if (is_ipv6(address) != is_ipv6(endpoint.addresses[0]))
             endpoint.addresses.push_back(address);

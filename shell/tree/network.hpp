@@ -7,7 +7,6 @@
 #include "support/fd.hpp"
 
 #include <cstdint>
-#include <tuple>
 #include <vector>
 
 namespace jobshell {
@@ -16,11 +15,10 @@ namespace jobshell {
 struct Endpoint {
     uint16_t port = 0;
     std::vector<std::string> addresses;
-    PortRange range; // in which those who call it listen too
+    PortRange range; // the shells that connect to it listen in this range too
 
     std::string text() const; // "PORT@ADDRESS,ADDRESS", or "PORT:LOW:HIGH@..." with a range
     static Endpoint parse(std::string_view text);
-    static auto fields(auto& self) { return std::tie(self.port, self.addresses, self.range); }
 };
 
 // This machine's IPv4 and IPv6 addresses, on `interface` or else on all that lead outside.
@@ -33,9 +31,11 @@ Fd listen_in(PortRange range);
 Error no_free_port(PortRange range, const std::string& host);
 
 uint16_t port_of(int socket);
+// The numeric address of this end of a connection.
+std::string local_address(int socket);
 
-// Where other nodes reach the shell at the far end of `socket`: at the address that it called from,
-// and at those of its own addresses that are of the other family.
+// Where other nodes reach the shell at the far end of `socket`: at the address that it connected
+// from, and at its own addresses of the other IP family.
 Endpoint endpoint_of_peer(int socket, uint16_t port, const std::vector<std::string>& own_addresses);
 
 // Throws if it fails at once. Otherwise the socket becomes writable when the outcome is known.

@@ -57,7 +57,7 @@ void Queries::open(Query query, std::optional<Vertex> from, OnAnswer on_answer) 
     entry.awaited = asked;
     entry.on_answer = std::move(on_answer);
     entry.deadline = deadline(loop_, query.time_limit, [this, ticket] { close(ticket); });
-    if (query.time_limit) // so that the next shell gives up on a silent one before we do on it
+    if (query.time_limit) // shorter at each hop, so that a child times out before its parent
         query.time_limit = *query.time_limit * 3 / 4;
     for (const Vertex vertex : asked) {
         if (vertex == self)

@@ -10,33 +10,28 @@ namespace jobshell {
 
 namespace question {
 
-// Has no content. Once it is answered, all that the shells had reported before has been heard.
-struct Ping {
-    static auto fields(auto& /*self*/) { return std::tie(); }
-};
+// Has no content. Once it is answered, all of the shells' earlier reports have arrived.
+struct Ping {};
 
 // Who has not entered a fence or, without one, what each running rank waits in.
 struct Waits {
     std::optional<FenceId> fence;
-    static auto fields(auto& self) { return std::tie(self.fence); }
 };
 
 // For --ps and --stacks.
 struct Inspect {
     inspect::Query query{};
-    static auto fields(auto& self) { return std::tie(self.query); }
 };
 
-// For no job: the cores and GPUs that the shell may hand out.
+// Sent with no_job. Asks for the cores and GPUs that the shell may hand out.
 struct Hardware {
-    static auto fields(auto& /*self*/) { return std::tie(); }
+    Environment callers; // the tasks inherit its lists of GPUs
 };
 
 // For the root.
 struct Spawn {
     Rank parent = 0;
     SpawnRequest request;
-    static auto fields(auto& self) { return std::tie(self.parent, self.request); }
 };
 
 } // namespace question
@@ -49,20 +44,15 @@ struct Query {
     VertexSet audience;
     std::optional<Duration> time_limit;
     Question question;
-
-    static auto fields(auto& self) {
-        return std::tie(self.job, self.audience, self.time_limit, self.question);
-    }
 };
 
 struct RankWait {
     Rank rank = 0;
     int pid = 0;
     std::string wait; // empty if the rank waits in nothing that jobshell can see
-    static auto fields(auto& self) { return std::tie(self.rank, self.pid, self.wait); }
 };
 
-// A question fills only the members that are its own.
+// Each kind of question fills only its own members.
 struct Answer {
     std::vector<Vertex> silent; // neither these nor the shells below them answered in time
     std::vector<RankWait> waits;
@@ -72,10 +62,6 @@ struct Answer {
     std::optional<SpawnResult> spawned;
 
     void merge(Answer other);
-    static auto fields(auto& self) {
-        return std::tie(self.silent, self.waits, self.fence_is_open, self.findings, self.hardware,
-                        self.spawned);
-    }
 };
 
 using OnAnswer = std::function<void(Answer)>;
@@ -84,10 +70,10 @@ using OnAnswer = std::function<void(Answer)>;
 struct QueryMessage {
     uint64_t ticket = 0;
     std::variant<Query, Answer> body;
-    static auto fields(auto& self) { return std::tie(self.ticket, self.body); }
 };
 
-// One shell's part in queries: it passes each on toward its audience, and gathers the answers.
+// One shell's part in queries: it forwards each toward the shells that are asked, and merges the
+// answers.
 class Queries {
 public:
     struct Actions {

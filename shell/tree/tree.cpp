@@ -1,5 +1,6 @@
 #include "shell/tree/tree.hpp"
 
+#include "shell/tree/network.hpp"
 #include "support/wire.hpp"
 
 namespace jobshell {
@@ -7,7 +8,8 @@ namespace {
 
 enum class Kind : uint8_t { heartbeat, stopping, resumed, peer, report, order, query };
 
-// Silence is counted in a shell's own beats, so time for which it was stopped does not count.
+// Silence is counted in this shell's own heartbeats, so time for which it was stopped does not
+// count.
 constexpr unsigned beats_per_timeout = 5;
 
 template <class... Parts>
@@ -22,7 +24,7 @@ Link::Message compose(Kind kind, const Parts&... parts) {
 
 Tree::Tree(EventLoop& loop, const TreePlan& plan, Vertex self, Handlers handlers)
     : shape_(plan.hosts.size(), plan.root_node, plan.fanout), position_(shape_.position_of(self)),
-      link_timeout_(plan.link_timeout), handlers_(std::move(handlers)),
+      link_timeout_(plan.link_timeout), ports_(plan.ports), handlers_(std::move(handlers)),
       queries_(loop, position_,
                {[this](Vertex neighbour, const QueryMessage& message) {
                     return transmit(neighbour, compose(Kind::query, message));
@@ -31,7 +33,7 @@ Tree::Tree(EventLoop& loop, const TreePlan& plan, Vertex self, Handlers handlers
                     defer([=, this] { handlers_.on_query(query, on_answer); });
                 }}),
       own_messages_due_(loop, [this] { deliver_own_messages(); }),
-      heart_(loop, [this] { beat(); }) {}
+      heartbeat_timer_(loop, [this] { send_heartbeats(); }) {}
 
 Vertex Tree::add_leaf() {
     const Vertex leaf = shape_.add_leaf();
@@ -50,8 +52,13 @@ void Tree::attach(Vertex neighbour, const std::shared_ptr<Link>& link) {
                   [this, neighbour](const std::string& why) { lose(neighbour, why); }});
     for (Link::Message& message : std::exchange(entry.unsent, {}))
         link->send(std::move(message));
-    if (link_timeout_ && !heart_.active())
-        heart_.start(*link_timeout_ / beats_per_timeout);
+    if (link_timeout_ && !heartbeat_timer_.active())
+        heartbeat_timer_.start(*link_timeout_ / beats_per_timeout);
+}
+
+bool Tree::is_linked(Vertex neighbour) const {
+    const auto found = neighbours_.find(neighbour);
+    return found != neighbours_.end() && found->second.link && !found->second.is_lost;
 }
 
 bool Tree::has_all_children() const {
@@ -59,6 +66,13 @@ bool Tree::has_all_children() const {
         const auto found = neighbours_.find(child.top);
         return found != neighbours_.end() && found->second.link;
     });
+}
+
+std::optional<NodeAddress> Tree::address() const {
+    for (const auto& [vertex, neighbour] : neighbours_)
+        if (neighbour.link && neighbour.link->open())
+            return NodeAddress{local_address(neighbour.link->fd()), ports_.low, ports_.high};
+    return std::nullopt;
 }
 
 void Tree::report(JobId job, const Report& report) {
@@ -75,7 +89,7 @@ void Tree::order(JobId job, const Order& order, const VertexSet& audience) {
             transmit(child, message);
     }
     if (audience.contains(self()))
-        defer([this, job, order] { obey(job, order); });
+        defer([this, job, order] { handle_order(job, order); });
 }
 
 void Tree::send(std::span<const Vertex> neighbours, JobId job,
@@ -100,7 +114,7 @@ void Tree::deliver_own_messages() {
         const Callback delivery = std::move(own_messages_.front());
         own_messages_.pop_front();
         if (!own_messages_.empty())
-            own_messages_due_.start({}); // for the rest, should this one throw
+            own_messages_due_.start({}); // delivers the rest if this delivery throws
         delivery();
     }
 }
@@ -131,7 +145,7 @@ std::vector<Vertex> Tree::children_toward(const VertexSet& audience) const {
 }
 
 void Tree::receive(Vertex from, std::string_view message) {
-    deliver_own_messages(); // a neighbour may be acting on an order that we have yet to see
+    deliver_own_messages(); // a neighbour may be acting on an order still queued for this shell
     wire::Reader reader(message);
     const auto kind = reader.take<Kind>();
     switch (kind) {
@@ -162,7 +176,7 @@ void Tree::receive(Vertex from, std::string_view message) {
         for (const Vertex child : children_toward(audience))
             transmit(child, {std::string(message), nullptr});
         if (audience.contains(self()))
-            obey(job, reader.take<Order>());
+            handle_order(job, reader.take<Order>());
         return;
     }
     case Kind::query:
@@ -171,7 +185,7 @@ void Tree::receive(Vertex from, std::string_view message) {
     throw wire::Malformed();
 }
 
-void Tree::obey(JobId job, const Order& order) {
+void Tree::handle_order(JobId job, const Order& order) {
     if (const auto* cut = std::get_if<order::Disconnect>(&order))
         disconnect(cut->child);
     else
@@ -193,7 +207,7 @@ void Tree::lose(Vertex vertex, const std::string& why) {
     if (vertex == position_.parent)
         handlers_.on_orphaned();
     else
-        report(no_job, report::Lost{vertex, why});
+        report(no_job, report::Lost{vertex, why + handlers_.last_output(vertex)});
     disconnect(vertex);
 }
 
@@ -207,9 +221,9 @@ void Tree::announce_resumption() {
     transmit_to_all(compose(Kind::resumed));
 }
 
-void Tree::beat() {
+void Tree::send_heartbeats() {
     const Duration timeout = link_timeout_.value_or(Duration());
-    heart_.start(timeout / beats_per_timeout);
+    heartbeat_timer_.start(timeout / beats_per_timeout);
     const Link::Message heartbeat = compose(Kind::heartbeat);
     for (const auto& [vertex, neighbour] : neighbours_) {
         if (!neighbour.link || neighbour.is_lost || neighbour.is_stopped)

@@ -20,7 +20,7 @@ Outcome await(Barrier& barrier, uint64_t round, bool sleeps_at_once = false) {
 
 void enter(Barrier& barrier, uint32_t rank, uint64_t round) {
     if (barrier.arrive(rank, round, false, false))
-        barrier.release();
+        barrier.release(round);
 }
 
 } // namespace
@@ -111,6 +111,15 @@ TEST_CASE("a round that was released stays so when the barrier is abandoned", "[
     barrier.abandon();
     CHECK(barrier.state(1) == Outcome::released);
     CHECK(barrier.state(2) == Outcome::abandoned);
+}
+
+TEST_CASE("a round that is released again, however late, releases no other", "[barrier]") {
+    const SharedMemory memory = SharedMemory::create(1, 1);
+    Barrier barrier(memory);
+    for (const uint64_t round : {1, 1, 2, 1})
+        barrier.release(round);
+    CHECK(barrier.is_released(2));
+    CHECK_FALSE(barrier.is_released(3));
 }
 
 TEST_CASE("a futex that makes no sense is damage", "[barrier]") {

@@ -94,7 +94,7 @@ TEST_CASE("overlapping subset fences carry their members' values", "[exchange]")
                 CHECK_IN_THREAD(task.get_here(owner, key) == text_of(owner, round));
         }
     });
-    CHECK(events_of<task_event::Misbehaved>(shells).empty());
+    CHECK(events_of<task_event::ProtocolError>(shells).empty());
 }
 
 TEST_CASE("a fence without data moves none, and a Get fetches it", "[exchange]") {
@@ -173,9 +173,9 @@ TEST_CASE("a rank that ends while another waits in a fence has deserted", "[exch
     const auto stall = await_event<task_event::Stalled>(shells);
     CHECK(stall.rank == 0);
     shells.with_namespace_of(1, [&](Namespace& nspace) { nspace.expect(stall.fence.value()); });
-    CHECK(events_of<task_event::Deserted>(shells).empty());
+    CHECK(events_of<task_event::ExitedWhileAwaited>(shells).empty());
     shells.end_task(1);
-    CHECK(await_event<task_event::Deserted>(shells).rank == 1);
+    CHECK(await_event<task_event::ExitedWhileAwaited>(shells).rank == 1);
     shells.abandon(1);
     CHECK(fenced.get() == PMIX_ERR_UNREACH);
 }
@@ -210,13 +210,13 @@ TEST_CASE("a request that breaks the protocol cuts off only its sender", "[excha
     Shells shells(1, 2);
     const Task good(shells, 0);
     const Task bad(shells, 1);
-    const Request::Body request = GENERATE(
-        as<Request::Body>(), request::Attach{0}, request::Get{2, "key"},
+    const ClientRequest::Body request = GENERATE(
+        as<ClientRequest::Body>(), request::Attach{0}, request::Get{2, "key"},
         request::Get{0, std::string(max_key_size + 1, 'k')}, request::Fence{RankSet({0})},
         request::Fence{RankSet({1, 2})}, request::Notice{static_cast<request::Notice::Of>(9)});
     bad.commit("key", "kept");
     CHECK(bad->channel.ask(request) == PMIX_ERR_LOST_CONNECTION);
-    CHECK(await_event<task_event::Misbehaved>(shells).rank == 1);
+    CHECK(await_event<task_event::ProtocolError>(shells).rank == 1);
     CHECK(good.fence_among(RankSet({0})) == PMIX_SUCCESS);
     CHECK(good.get(1, "key") == "kept");
 }

@@ -12,14 +12,14 @@ namespace jobshell::test {
 class Mailbox {
 public:
     explicit Mailbox(EventLoop& loop)
-        : watch_(loop, bell_.get(), Watch::For::new_input, [this] { run_posted(); }) {
+        : watch_(loop, wake_fd_.get(), Watch::For::new_input, [this] { run_posted(); }) {
         watch_.start();
     }
 
     void post(Callback work) {
         const std::lock_guard lock(mutex_);
         posted_.push_back(std::move(work));
-        eventfd_write(bell_.get(), 1);
+        eventfd_write(wake_fd_.get(), 1);
     }
 
 private:
@@ -33,7 +33,7 @@ private:
 
     std::mutex mutex_;
     std::vector<Callback> posted_;
-    Fd bell_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    Fd wake_fd_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     Watch watch_;
 };
 

@@ -38,12 +38,14 @@ public:
     void send(Vertex neighbour, JobId job, const PeerMessage& message) override {
         if (shells_.cut_off_.contains(neighbour) || shells_.cut_off_.contains(exchange.self()))
             return;
+        ++shells_.messages_sent_;
         shells_.mailbox_.post([this, neighbour, job, bytes = wire::encode(message)] {
             shells_.hosts_.at(neighbour)->exchange.receive(exchange.self(), job,
                                                            wire::decode<PeerMessage>(bytes));
         });
     }
-    void introduce(JobId /*first*/, JobId /*second*/, Callback then) override {
+    std::optional<NodeAddress> address() override { return NodeAddress{"127.0.0.1"}; }
+    void register_on_all_shells(JobId /*first*/, JobId /*second*/, Callback then) override {
         shells_.mailbox_.post(std::move(then));
     }
     void report(const TaskEvent& event) override { shells_.events_.push_back(event); }

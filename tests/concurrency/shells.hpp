@@ -31,6 +31,7 @@ public:
     std::vector<TaskEvent> events();
     std::vector<Wait> waits_of(Rank rank);
     bool is_waiting(Rank rank) { return !waits_of(rank).empty(); }
+    uint64_t messages_sent() const { return messages_sent_; }
     // Nothing goes to or comes from this shell any more.
     void cut_off(Vertex shell);
 
@@ -46,6 +47,7 @@ private:
     std::map<Proc, Environment> variables_;
     std::vector<TaskEvent> events_;
     std::set<Vertex> cut_off_;
+    std::atomic<uint64_t> messages_sent_ = 0;
     JobId last_job_ = 0;
     std::thread thread_;
 };

@@ -103,7 +103,7 @@ TEST_CASE("a key has a newest value for each audience", "[store]") {
 
     CHECK(store.log_has(0, first, "a"));
     CHECK_FALSE(store.log_has(0, first, "b"));
-    const std::vector<Entry> tail = store.tail(0, log, 1);
+    const std::vector<StoreEntry> tail = store.tail(0, log, 1);
     CHECK(log.length == 3);
     REQUIRE(tail.size() == 2);
     CHECK(tail[1].value == "far");
@@ -168,7 +168,7 @@ TEST_CASE("scribbles in the store are noticed or harmless", "[store]") {
                 for (uint32_t index = 0; index < keys; ++index)
                     if (const auto value = store.find(0, key_of(index), other_nodes).value)
                         inside = inside && is_inside(*value);
-                for (const Entry& entry : store.tail(0, log, 0))
+                for (const StoreEntry& entry : store.tail(0, log, 0))
                     inside = inside && is_inside(entry.key) && is_inside(entry.value);
                 REQUIRE(inside);
             } catch (const Damaged&) {

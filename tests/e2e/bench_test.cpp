@@ -68,9 +68,9 @@ TEST_CASE("the benchmark runs beside Open MPI's launchers and Hydra", "[mpi]") {
     offer_only(box, {"ompi5", "mpich5"});
     const Result result = box.run(
         patient_bench + Words{"--only=jobshell,jobshell-native,openmpi-4.1*,openmpi-5*,hydra*",
-                              "--works=fence,modex,hello", "--ranks=2", "--bytes=3000"});
+                              "--works=fence,modex,hello,latency", "--ranks=2", "--bytes=3000"});
     CHECK(result.status == 0);
-    CHECK(count_timed(outcomes(box)) == 5 + 5 + 4 * 2);
+    CHECK(count_timed(outcomes(box)) == 5 + 5 + 2 * 4 * 2);
 }
 
 TEST_CASE("the benchmark times a spawn beside Open MPI's launcher, and finds prun", "[mpi]") {

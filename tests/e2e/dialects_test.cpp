@@ -1,6 +1,6 @@
 // jobshell under the names of other launchers, beside those launchers themselves.
 
-#include "harness/sandbox.hpp"
+#include "harness/job.hpp"
 #include "support/text.hpp"
 
 #include <nlohmann/json.hpp>
@@ -58,7 +58,8 @@ std::string open_mpi_options(Dice& dice) {
                           "node:PE=3|socket:span|numa:span|ppr:2:socket|ppr:3:node|ppr:1:numa|"
                           "ppr:2:socket:PE=2");
     options += dice.maybe(30, "--rank-by", "slot|node|core|socket|socket:span|socket:fill");
-    options += dice.maybe(45, "--bind-to", "none|core|socket|numa|l3cache|core:overload-allowed");
+    options +=
+        dice.maybe(45, "--bind-to", "none|hwthread|core|socket|numa|l3cache|core:overload-allowed");
     return options + (dice.chance(15) ? " --use-hwthread-cpus" : "");
 }
 
@@ -67,12 +68,16 @@ std::string hydra_options(Dice& dice) {
     std::string options = "-n " + dice.up_to(10);
     options += dice.maybe(60, "-hosts", "127.1.0.1,127.1.0.2|127.1.0.1:3,127.1.0.2:2,127.1.0.3");
     options += dice.maybe(30, "-ppn", "1|2|3");
-    options += dice.maybe(90, "-bind-to", objects + "|rr|user:0+2,1,4-6");
+    options +=
+        dice.maybe(90, dice.chance(20) ? "-binding" : "-bind-to", objects + "|rr|user:0+2,1,4-6");
     return options + dice.maybe(40, "-map-by", objects);
 }
 
 std::string intel_options(Dice& dice) {
     const std::string tasks = "-genv OMP_NUM_THREADS 2 -n " + dice.up_to(6);
+    if (dice.chance(40))
+        return tasks + " -genv I_MPI_PIN_DOMAIN core -genv I_MPI_PIN_ORDER " +
+               dice.one_of("spread|scatter");
     return tasks + dice.maybe(100, "-genv I_MPI_PIN_DOMAIN", "core|socket|numa|omp|2|node");
 }
 
@@ -146,7 +151,7 @@ TEST_CASE("as mpirun, ranks get the hosts and CPUs that Open MPI 4.1 gives them"
 
 TEST_CASE("as mpiexec.hydra, ranks get the hosts and CPUs that the Hydras give them", "[mpi]") {
     compare("mpiexec.hydra", {mpi("mpich4").launcher, "-launcher", "fork"}, hydra_options, 45);
-    compare("mpiexec.hydra", {mpi("impi").prefix + "/bin/mpiexec.hydra"}, intel_options, 15);
+    compare("mpiexec.hydra", {mpi("impi").prefix + "/bin/mpiexec.hydra"}, intel_options, 24);
 }
 
 TEST_CASE("each name has its family's version, help and labels") {
@@ -159,6 +164,64 @@ TEST_CASE("each name has its family's version, help and labels") {
     CHECK_THAT(box.run({named(name), "--version"}).out, Contains(family) && Contains("jobshell"));
     CHECK_THAT(box.run({named(name), "--help"}).out, Catch::StartsWith("Usage: " + name));
     CHECK(box.run({named(name), "-n", "1", flag, "echo", "hi"}).out == label + "hi\n");
+}
+
+TEST_CASE("mpirun's parameters say which exits are failures") {
+    Sandbox box;
+    const Words tolerant{named("mpirun"), "-n", "2", "--mca", "orte_abort_on_non_zero_status", "0"};
+    CHECK(box.run(tolerant + Words{"sh", "-c", "exit 3"}).status == 0);
+    CHECK(box.run(tolerant + Words{"sh", "-c", "kill -KILL $$"}).status == 137);
+}
+
+TEST_CASE("a rank may leave without MPI_Finalize if mpirun's parameter allows it") {
+    Job job(FrontEnd::native);
+    const std::string steps = "init fence 0:exit=0 await=go finalize";
+    Process tolerant =
+        job.start(job.acting(2, steps, {"--mca", "orte_allowed_exit_without_sync", "1"}));
+    CHECK(job.act(2, steps).status == 1); // by then the first would have been ended too
+    job.write("go", "");
+    CHECK(tolerant.wait().status == 0);
+}
+
+TEST_CASE("as mpirun, Open MPI's help messages come once, with a count", "[mpi]") {
+    Sandbox box;
+    const auto errors = [&](const std::string& aggregates) {
+        return box
+            .run(Words{named("mpirun")} +
+                 split("-n 3 --mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include "
+                       "127.255.255.0/24,lo --mca orte_base_help_aggregate " +
+                           aggregates,
+                       ' ') +
+                 Words{mpi("ompi4.1").program()})
+            .err;
+    };
+    const auto warnings = [](const std::string& text) {
+        return std::ranges::count_if(
+            lines(text), [](const std::string& line) { return line.starts_with("WARNING"); });
+    };
+    const std::string merged = errors("1");
+    CHECK(warnings(merged) == 1);
+    CHECK_THAT(merged, Contains("2 more of the message 'WARNING: An invalid value"));
+    CHECK(warnings(errors("0")) == 3);
+}
+
+TEST_CASE("a task on this machine can read <(...), and holds no such descriptor unasked") {
+    Sandbox box;
+    const std::string start = named("mpiexec.hydra") + " -n 1 ";
+    CHECK(box.run({"bash", "-c", start + "cat <(echo piped)"}).out == "piped\n");
+    CHECK(box.run({"bash", "-c", start + "bash -c ': >&7' 7> held"}).status == 1);
+}
+
+TEST_CASE("a display that ssh forwards to this machine is not named on others") {
+    Sandbox box;
+    const auto [here, there] =
+        GENERATE(table<std::string, std::string>({{"localhost:10.0", ""}, {"desk:0", "desk:0"}}));
+    box.environment["DISPLAY"] = here;
+    const std::string agent =
+        box.script("login", "unset DISPLAY; exec " + write_agent(box) + R"( "$@")");
+    const Result result = box.run({named("mpiexec.hydra"), "-launcher-exec", agent, "-hosts",
+                                   "localhost,127.1.0.1", "-l", "sh", "-c", "echo =$DISPLAY"});
+    CHECK(sorted_lines(result.out) == Words{"[0] =" + here, "[1] =" + there});
 }
 
 TEST_CASE("output goes to the files that each launcher names") {

@@ -31,7 +31,8 @@ void check_that_it_works_alone(Sandbox& box, const std::string& prefix) {
          {"share/man/man1/jobshell.1", "share/doc/jobshell/docs/install.md",
           "share/jobshell/example-config/config.toml", "share/bash-completion/completions/jobshell",
           "share/doc/jobshell/copyright", "lib/jobshell/js-unwind", "lib/jobshell/bin/mpiexec",
-          "lib/jobshell/bin/mpirun", "lib/jobshell/bin/mpiexec.hydra", "lib/jobshell/bin/jsrun"})
+          "lib/jobshell/bin/mpirun", "lib/jobshell/bin/mpiexec.hydra", "lib/jobshell/bin/jsrun",
+          "lib/jobshell/bin/oshrun", "lib/jobshell/slurm/bin/srun"})
         CHECK(box.exists(prefix + "/" + file));
     CHECK(!box.exists(prefix + "/bin/mpiexec"));
 }
@@ -50,8 +51,7 @@ TEST_CASE("the Debian package declares its libraries and works", "[mpi]") {
     REQUIRE(box.run({"cpack", "--config", build_dir() + "/CPackConfig.cmake", "-B", box.path()})
                 .status == 0);
     const std::string depends = box.bash("dpkg-deb --field jobshell_*.deb Depends").out;
-    for (const char* library :
-         {"libpmix2", "libevent-core", "libhwloc15", "libelf1", "libdw1", "libsodium"})
+    for (const char* library : {"libpmix2", "libevent-core", "libhwloc15", "libelf1", "libdw1"})
         CHECK(occurrences(depends, library) == 1);
     CHECK_THAT(depends, !Contains("mpi"));
     REQUIRE(box.bash("dpkg-deb --extract jobshell_*.deb root").status == 0);

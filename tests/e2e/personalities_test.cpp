@@ -35,6 +35,27 @@ TEST_CASE("Spectrum MPI starts from a script, with its CUDA hook", "[anywhere]")
     check_one_job(job.run(job.command(4, {"-o", "mpi=spectrum", "./run.sh"})), 4);
 }
 
+TEST_CASE("an unchanged jsrun script runs Spectrum MPI behind a wrapper, and MPICH too",
+          "[anywhere]") {
+    Job job;
+    job.environment["MPI_ROOT"] = program("spectrum");
+    job.script("wrap", "[ \"$OMPI_MCA_pml_pami_enable_cuda $(ulimit -s) $JSM_NAMESPACE_SIZE\" = '1 "
+                       "unlimited 4' ] && \"$@\"");
+    const std::string app = GENERATE(std::string("spectrum_app"), mpi("mpich4").program());
+    check_one_job(job.bash("ulimit -s unlimited; " + build_dir() +
+                           "/lib/jobshell/bin/jsrun --host " +
+                           (job.across_nodes ? "n1,n2 -r 1 -a 2" : "localhost -n 1 -a 4") +
+                           " -b none --smpiargs='-gpu -HCOLL -FCA' ./wrap " + app),
+                  4);
+}
+
+TEST_CASE("a Python that probes for PMIx hears that it has none") {
+    CHECK(Job()
+              .jobshell(
+                  {"python3", "-c", "import ctypes; print(ctypes.CDLL(None).PMIx_Initialized())"})
+              .out == "0\n");
+}
+
 TEST_CASE("a trace says what PAMI asked for on every node", "[anywhere]") {
     Job job;
     // Only the last rank asks for what it cannot have.

@@ -70,7 +70,7 @@ TEST_CASE("the man page has the options and formats without a warning") {
 TEST_CASE("bash completes options, their values and programs") {
     Sandbox box;
     box.write("hosts.txt", "");
-    CHECK(bash_offers(box, "jobshell -n 2 --over") == Words{"--oversubscribe"});
+    CHECK(bash_offers(box, "jobshell -n 2 --overs") == Words{"--oversubscribe"});
     CHECK(bash_offers(box, "jobshell --bind-to n") == Words{"none", "numa"});
     CHECK(bash_offers(box, "jobshell -launcher=sl") == Words{"slurm"});
     CHECK(bash_offers(box, "jobshell -o fence") == Words{"fence-timeout=", "fence-warn="});
@@ -78,7 +78,7 @@ TEST_CASE("bash completes options, their values and programs") {
     CHECK(bash_offers(box, "jobshell -f hosts.") == Words{"hosts.txt"});
     CHECK(bash_offers(box, "jobshell --mca a b --dry-run base6").at(0) == "base64");
     CHECK(bash_offers(box, "jobshell app --over").empty());
-    CHECK(bash_offers(box, "jobshell -n 1 app : --over") == Words{"--oversubscribe"});
+    CHECK(bash_offers(box, "jobshell -n 1 app : --overs") == Words{"--oversubscribe"});
 }
 
 TEST_CASE("zsh completes options, their values and programs") {

@@ -1,5 +1,6 @@
 #include "harness/programs.hpp"
 
+#include <cstdlib>
 #include <stdexcept>
 
 namespace jobshell::test {
@@ -13,19 +14,16 @@ Mpi from_conda(const std::string& name, Mpi::Family family) {
 } // namespace
 
 std::string build_dir() {
-    return BUILD_DIR;
+    const char* other = std::getenv("JOBSHELL_BUILD_UNDER_TEST");
+    return other != nullptr ? other : BUILD_DIR;
 }
 
 std::string jobshell_path() {
-    return BUILD_DIR "/bin/jobshell";
+    return build_dir() + "/bin/jobshell";
 }
 
 std::string peers_dir() {
     return PEERS_DIR;
-}
-
-bool jobshell_is_sanitized() {
-    return SANITIZED != 0;
 }
 
 std::string program(std::string_view name) {

@@ -6,12 +6,11 @@
 
 namespace jobshell::test {
 
+// This build, or the one in JOBSHELL_BUILD_UNDER_TEST, so that one with a sanitizer need not
+// compile the tests again.
 std::string build_dir();
 std::string jobshell_path();
 std::string peers_dir();
-
-// A sanitizer's own use of memory hides jobshell's.
-bool jobshell_is_sanitized();
 
 // The path of a program made by add_test_program().
 std::string program(std::string_view name);

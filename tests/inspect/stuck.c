@@ -16,7 +16,7 @@
 
 __attribute__((noinline)) static int read_mesh(int fifo) {
     char byte = 0;
-    return read(fifo, &byte, 1) != 1; /* the tests look for this line */
+    return read(fifo, &byte, 1) != 1; /* stuck */
 }
 
 static inline __attribute__((always_inline)) int poll_mesh(int fifo) {

@@ -22,6 +22,17 @@ add_stand_in(stand_in_pami pami.c FOLDER spectrum/lib/pami_port NAME pami VERSIO
 add_stand_in(stand_in_cuda_hook cuda_hook.c FOLDER spectrum/lib NAME pami_cudahook)
 add_test_program(spectrum_app app.c LINK stand_in_mpi_ibm)
 
+add_test_program(pami_app idle.c LINK -Wl,--no-as-needed stand_in_pami)
+
+# Programs that are only looked at: one with MPICH's standard ABI, and one with Open MPI 6's layout.
+add_test_program(mpich_abi_app idle.c LINK -Wl,--no-as-needed,--allow-shlib-undefined
+                 ${JOBSHELL_PEERS}/mpich5/lib/libmpi_abi.so)
+add_stand_in(stand_in_open_mpi_6_internals cuda_hook.c FOLDER ompi6 NAME open_mpi VERSION 0)
+add_stand_in(stand_in_open_mpi_6 named_mpi.c FOLDER ompi6 NAME mpi_abi VERSION 1
+             LINK -Wl,--no-as-needed stand_in_open_mpi_6_internals)
+target_compile_definitions(stand_in_open_mpi_6 PRIVATE NAME="6")
+add_test_program(open_mpi_6_app app.c LINK stand_in_open_mpi_6 -Wl,--allow-shlib-undefined)
+
 # MPItrampoline, and wrappers that cannot find an MPI outside the system's directories.
 add_stand_in(stand_in_trampoline trampoline.c FOLDER trampoline/lib NAME mpitrampoline VERSION 5
              LINK ${CMAKE_DL_LIBS})
@@ -55,6 +66,4 @@ endforeach()
 target_link_libraries(unit_tests PRIVATE test_harness)
 add_dependencies(unit_tests test_programs jobshell-trace)
 add_dependencies(e2e_tests jobshell-trace)
-set_property(SOURCE ../e2e/personalities_test.cpp ../e2e/protocols/wrappers_test.cpp
-             TARGET_DIRECTORY e2e_tests PROPERTY
-             COMPILE_DEFINITIONS SYSTEM_LIBPMIX="${JOBSHELL_OPENPMIX_LIBRARY}")
+target_compile_definitions(e2e_tests PRIVATE SYSTEM_LIBPMIX="${JOBSHELL_OPENPMIX_LIBRARY}")

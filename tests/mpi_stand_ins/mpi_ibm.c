@@ -2,14 +2,10 @@
 
 #include "forward.h"
 
-#include <sys/resource.h>
-
 static void* open_backend(void) {
     EXPECT(getenv("OMPI_COMM_WORLD_RANK") != NULL); // its licence check
     EXPECT(getenv("MPI_ROOT") != NULL);
     const char* layer = getenv("OMPI_MCA_pml");
     EXPECT(layer != NULL && strcmp(layer, "pami") == 0);
-    struct rlimit stack;
-    EXPECT(getrlimit(RLIMIT_STACK, &stack) == 0 && stack.rlim_cur == 10485760);
     return open_or_exit("libpami.so.3", RTLD_NOW);
 }

@@ -1,4 +1,5 @@
-/* Stands in for a POWER program, and runs it under qemu-user. See scripts/package-check. */
+/* Stands in for a program for another processor, and runs it under qemu-user. See
+ * scripts/package-check. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <mpi.h>
 #include <signal.h>
+#include <sys/syscall.h>
 
 static int rank, size;
 static const char* argument;
@@ -151,6 +152,46 @@ static void info_env(void) {
     }
 }
 
+static void variable(void) {
+    const char* value = getenv(argument);
+    printf("%s\n", value != NULL ? value : "unset");
+}
+
+static _Atomic int yield_count;
+
+static _Atomic int yields_in_handler;
+
+int sched_yield(void) {
+    ++yield_count;
+    sigset_t blocked;
+    sigprocmask(SIG_BLOCK, NULL, &blocked);
+    yields_in_handler += sigismember(&blocked, SIGURG);
+    return (int)syscall(SYS_sched_yield);
+}
+
+static void yields(void) {
+    enum { polls = 1000 };
+    MPI_Request receipt;
+    MPI_Irecv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &receipt);
+    const int before = yield_count;
+    for (int poll = 0, is_done = 0; poll < polls; ++poll)
+        MPI_Test(&receipt, &is_done, MPI_STATUS_IGNORE);
+    if (rank == 0)
+        printf("%s\n", yield_count - before > polls / 10 ? "yields" : "spins");
+    MPI_Send(NULL, 0, MPI_INT, rank, 0, MPI_COMM_WORLD);
+    MPI_Wait(&receipt, MPI_STATUS_IGNORE);
+}
+
+static void init_yields(void) {
+    const int own = yields_in_handler;
+    int total = 0;
+    MPI_Reduce(&own, &total, 1, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD);
+    if (signal(SIGURG, SIG_DFL) != SIG_DFL)
+        printf("SIGURG is taken\n");
+    if (rank == 0)
+        printf("%s\n", total > 0 ? "interrupted" : "left alone");
+}
+
 static void spawn(void) {
     MPI_Comm children;
     MPI_Comm_spawn("/bin/true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &children,
@@ -198,9 +239,10 @@ static void waits(void) {
 
 int main(int argc, char** argv) {
     static const struct Mode modes[] = {
-        MODE(hello),       MODE(front_end), MODE(where),    MODE(appnum), MODE(work),
-        MODE(pmix_beside), MODE(spawn),     MODE(aborts),   MODE(exits),  MODE(raises),
-        MODE(waits),       MODE(runs),      MODE(info_env),
+        MODE(hello),    MODE(front_end),   MODE(where),  MODE(appnum),
+        MODE(work),     MODE(pmix_beside), MODE(spawn),  MODE(aborts),
+        MODE(exits),    MODE(raises),      MODE(waits),  MODE(runs),
+        MODE(info_env), MODE(variable),    MODE(yields), MODE(init_yields),
     };
     if (argc < 2 || strcmp(argv[1], "aborts") != 0) // last words must arrive without this
         setvbuf(stdout, NULL, _IOLBF, 0);

@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(scale_tests ${sources})
-target_link_libraries(scale_tests PRIVATE jobshell_shell catch_main)
+target_link_libraries(scale_tests PRIVATE jobshell_cli catch_main)
 target_compile_options(scale_tests PRIVATE -O0)
 add_test(NAME scale COMMAND scale_tests)
 set_tests_properties(scale PROPERTIES LABELS scale TIMEOUT 600)

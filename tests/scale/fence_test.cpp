@@ -8,7 +8,6 @@ using namespace jobshell::test;
 
 namespace {
 
-constexpr uint32_t ranks_per_node = 42;
 constexpr uint32_t usual_fanout = 32;
 
 Layout regular_layout(uint32_t nodes) {

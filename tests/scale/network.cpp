@@ -28,6 +28,10 @@ void Network::Shell::release(JobId /*job*/, const FenceId& id, std::string_view 
                          {id, std::string(data)});
 }
 
+void Network::Shell::on_request(JobId /*job*/, const FenceId& id) {
+    network_.on_relay_request(network_.shape_.node_of(position_.subtree.top).value(), id);
+}
+
 Network::Network(const TreeShape& shape, const Layout& layout, unsigned seed, OnRelease on_release)
     : shape_(shape), layout_(layout), random_(seed), on_release_(std::move(on_release)),
       links_(shape.size()), hops_(shape.size()) {
@@ -52,23 +56,29 @@ void Network::post(Vertex from, Vertex to, const EncodedMessage& message) {
     }
     // Most delays are short, and a few outlast a whole fence.
     const uint64_t longest = random_() % 50 == 0 ? 10'000 : 100;
+    const Delivery delivery{from, to, last_bytes_, from == to ? 0 : hops_[from] + 1};
     if (!lost_.contains({from, to}))
-        under_way_.emplace(now_ + random_() % longest,
-                           Delivery{from, to, last_bytes_, from == to ? 0 : hops_[from] + 1});
+        after(random_() % longest, [this, delivery] { deliver(delivery); });
+}
+
+void Network::deliver(const Delivery& delivery) {
+    hops_[delivery.to] = std::max(hops_[delivery.to], delivery.hops);
+    traffic_.hops = std::max(traffic_.hops, delivery.hops);
+    FenceRelay& relay = shells_[delivery.to].relay;
+    auto message = wire::decode<PeerMessage>(*delivery.bytes);
+    if (const auto* request = std::get_if<RelayRequest>(&message))
+        relay.receive(delivery.from, 1, *request);
+    else if (delivery.from == delivery.to)
+        relay.enter(1, std::get<FenceStep>(std::move(message)));
+    else
+        relay.receive(delivery.from, 1, std::get<FenceStep>(std::move(message)));
 }
 
 Network::Traffic Network::run() {
     while (!under_way_.empty()) {
         const auto next = under_way_.extract(under_way_.begin());
-        const Delivery& delivery = next.mapped();
         now_ = next.key();
-        hops_[delivery.to] = std::max(hops_[delivery.to], delivery.hops);
-        traffic_.hops = std::max(traffic_.hops, delivery.hops);
-        auto step = std::get<FenceStep>(wire::decode<PeerMessage>(*delivery.bytes));
-        if (delivery.from == delivery.to)
-            shells_[delivery.to].relay.enter(1, std::move(step));
-        else
-            shells_[delivery.to].relay.receive(delivery.from, 1, std::move(step));
+        next.mapped()();
     }
     std::fill(hops_.begin(), hops_.end(), 0);
     return std::exchange(traffic_, {});

@@ -9,6 +9,8 @@
 
 namespace jobshell::test {
 
+constexpr uint32_t ranks_per_node = 42;
+
 // Every shell's FenceRelay, joined by links that give each message a random delay. So messages
 // overtake each other, even on one link, which is more than TCP would do.
 class Network {
@@ -24,6 +26,14 @@ public:
 
     // The node's ranks are all in, after a random delay.
     void enter(NodeId node, const FenceStep& step);
+    void request_relay(NodeId node, const FenceId& id) {
+        shells_[shape_.vertex_of(node)].relay.request(1, id);
+    }
+    std::function<void(NodeId, const FenceId&)> on_relay_request;
+    // For what happens outside the shells.
+    void after(uint64_t delay, std::function<void()> event) {
+        under_way_.emplace(now_ + delay, std::move(event));
+    }
     // Messages between this shell and its parent vanish, in one direction.
     void lose_link_up(Vertex child) { lost_.emplace(child, parent_of(child)); }
     void lose_link_down(Vertex child) { lost_.emplace(parent_of(child), child); }
@@ -51,6 +61,7 @@ private:
         void multicast(const std::vector<Vertex>& neighbours, JobId job,
                        const EncodedMessage& message) override;
         void release(JobId job, const FenceId& id, std::string_view data) override;
+        void on_request(JobId job, const FenceId& id) override;
 
         FenceRelay relay{*this};
 
@@ -60,6 +71,7 @@ private:
     };
 
     Vertex parent_of(Vertex child) const { return shape_.position_of(child).parent.value(); }
+    void deliver(const Delivery& delivery);
     void post(Vertex from, Vertex to, const EncodedMessage& message);
 
     TreeShape shape_;
@@ -71,7 +83,7 @@ private:
     std::vector<std::set<Vertex>> links_;
     std::vector<uint32_t> hops_; // of the longest chain that has reached each shell
     std::set<std::pair<Vertex, Vertex>> lost_;
-    std::multimap<uint64_t, Delivery> under_way_; // by time of arrival
+    std::multimap<uint64_t, std::function<void()>> under_way_; // by time of arrival
     std::shared_ptr<const std::string> last_bytes_;
     uint64_t now_ = 0;
     Traffic traffic_;

@@ -1,3 +1,4 @@
+#include "network.hpp"
 #include "pmix_server/exchange/tree_shape.hpp"
 #include "shell/inspect/render.hpp"
 #include "support/wire.hpp"
@@ -7,10 +8,9 @@
 
 using namespace jobshell;
 using namespace jobshell::inspect;
+using test::ranks_per_node;
 
 namespace {
-
-constexpr uint32_t ranks_per_node = 42;
 
 struct Gathered {
     Findings findings;

@@ -12,12 +12,14 @@ using Catch::Matchers::Contains;
 
 namespace {
 
-Entry timed(const std::string& name, Side side, const std::string& protocol, double seconds) {
+LauncherResult timed(const std::string& name, Side side, const std::string& protocol,
+                     double seconds) {
     return {.launcher = name, .side = side, .protocol = protocol, .time = summarize({seconds})};
 }
 
 Results results_with_peer(const std::string& name) {
-    const Entry hung{.launcher = "stuck", .status = Entry::Status::hung, .problem = "after 10s"};
+    const LauncherResult hung{
+        .launcher = "stuck", .status = LauncherResult::Status::hung, .problem = "after 10s"};
     const Comparison fence{{Work::fence, 16},
                            {timed("ours", Side::jobshell, "PMIx", 2e-6),
                             timed(name, Side::peer, "PMIx", 500e-6),

@@ -115,13 +115,14 @@ TEST_CASE("one app that cannot take the preload moves the job to openpmix") {
 
     Job spaced({probe("ompi5")});
     spaced.facts.native_client = "/my files/libjobshell-pmix.so";
-    CHECK(spaced.front_ends() == openpmix);
-    CHECK_THAT(spaced.choice().why, Contains("space"));
+    CHECK(spaced.front_ends() == native);
+    CHECK(spaced.app().edits.back().name == "PYTHONUNBUFFERED");
+    CHECK(std::ranges::count(spaced.app().edits, true, &Edit::copied) == 1);
 
     Sandbox box;
     box.write("root/lib/pami_port/libpmix.so.2", read_file(program("pmix2/libpmix.so.2"), 1 << 24));
     CHECK(Job({box.script("run", "")}, {"mpi=spectrum", "spectrum.root=" + box.path("root")})
-              .front_ends() == openpmix);
+              .front_ends() == all_but_native);
 
     const std::string setuid = box.write("setuid", read_file(program("pmix_init_app"), 1 << 24));
     chmod(setuid.c_str(), 04755);
@@ -134,7 +135,7 @@ TEST_CASE("forced choices are obeyed unless the libraries contradict them") {
     CHECK(Job({"true"}, {"mpi=none", "pmix=openpmix"}).front_ends() == all_but_native);
     CHECK(Job({probe("ompi5")}, {"mpi=none"}).front_ends() == native);
     CHECK(Job({probe("ompi5")}, {"mpi=none", "pmix=off"}).front_ends() == FrontEnds{});
-    CHECK(Job({"true"}, {"mpi=spectrum"}).front_ends() == native);
+    CHECK(Job({"true"}, {"mpi=spectrum"}).front_ends() == catch_all);
     CHECK(Job({"true"}, {"mpi=openmpi"}).front_ends() == native);
     CHECK(Job({"true"}, {"mpi=mpich"}).front_ends() == pmi);
     CHECK(Job({probe("ompi3.1")}, {"mpi=spectrum"}).front_ends() == openpmix);
@@ -156,7 +157,8 @@ TEST_CASE("forced choices are obeyed unless the libraries contradict them") {
 TEST_CASE("the native client goes first, and only into programs that may need it") {
     check_has(Job({probe("ompi5")}).with_x("LD_PRELOAD", "libm.so.6").environment(),
               {"LD_PRELOAD=" + client + ":libm.so.6", "LD_LIBRARY_PATH"});
-    check_has(Job({probe("mpich4"), probe("ompi5")}).environment(), {"LD_PRELOAD"});
+    check_has(Job({probe("mpich4")}).environment(), {"LD_PRELOAD=" + client}); // for crashes
+    check_has(Job({probe("mpich4")}, {"stacks=off"}).environment(), {"LD_PRELOAD"});
     check_has(Job({"env"}, {"mpi=mpich"}).environment(), {"LD_PRELOAD=" + client});
     check_has(Job({"env"}, {"pmix=openpmix"}).environment(), {"LD_PRELOAD"});
 }
@@ -183,9 +185,10 @@ TEST_CASE("an outer launcher's identity goes, and tunings stay") {
                "OMPI_MCA_btl_vader_backing_directory=/s", "OMPI_MCA_mpi_yield_when_idle"});
 }
 
-TEST_CASE("spectrum starts from a clean slate") {
+TEST_CASE("under an outer launcher, spectrum starts from a clean slate") {
     Job job({"true"}, {"mpi=spectrum"});
     job.inheriting({{"OMPI_MCA_btl", "x"}, {"JSM_X", "x"}, {"PMIX_MCA_gds", "x"}, {"PAMI_X", "x"}});
+    job.inheriting({{"JSM_NAMESPACE_RANK", "9"}});
     job.with_x("JSM_BACK", "x").with_x("OMPI_COMM_WORLD_RANK", "stale");
     check_has(job.environment(),
               {"OMPI_MCA_btl", "JSM_X", "PMIX_MCA_gds", "PAMI_X=x", "JSM_BACK=x", "OMPI_MCA_pml",
@@ -196,6 +199,39 @@ TEST_CASE("spectrum starts from a clean slate") {
     CHECK(job.app().limits.at(0).resource == RLIMIT_STACK);
     CHECK(job.app().limits.at(0).soft == 10485760);
     CHECK(Job({"true", "true"}, {"mpi=spectrum"}).choice().warnings.size() == 1);
+}
+
+TEST_CASE("spectrum is implied behind a script, and keeps the user's tunings") {
+    const std::string root = program("spectrum");
+    const Environment loaded = GENERATE_REF(Environment{{"MPI_ROOT", root}},
+                                            Environment{{"LD_LIBRARY_PATH", root + "/lib"}});
+    Job job({"true"});
+    job.inheriting(loaded).inheriting({{"OMPI_MCA_io", "romio321"},
+                                       {"PMIX_MCA_gds", "x"},
+                                       {"OMPI_MCA_mpi_leave_pinned", "0"},
+                                       {"OMPI_LD_PRELOAD_PREPEND", "/first.so"},
+                                       {"OMPI_LD_PRELOAD_POSTPEND", "/last.so"}});
+    CHECK(job.app().personality == "spectrum");
+    CHECK(job.front_ends() == catch_all);
+    check_has(
+        job.environment(),
+        {"OMPI_MCA_pml=pami", "OMPI_MCA_io=romio321", "PMIX_MCA_gds=x",
+         "OMPI_MCA_mpi_leave_pinned=0", "OMPI_MCA_pmix=^s1,s2,cray,flux,isolated",
+         "MPIR_CVAR_PMI_VERSION=1", "OMPI_MCA_coll_hcoll_priority=-1",
+         "LD_PRELOAD=" + client + ":/first.so:" + root + "/lib/libpami_cudahook.so:/last.so"});
+    check_has(job.with_x("OMPI_MCA_coll_hcoll_enable", "1").environment(),
+              {"OMPI_MCA_coll_hcoll_priority"});
+    check_has(job.inheriting({{"OMPI_MCA_pml", "ob1"}}).environment(),
+              {"OMPI_MCA_pml=ob1", "OMPI_MCA_btl"});
+    CHECK(Job({probe("mpich4")}).inheriting(loaded).app().personality == "mpich");
+    CHECK(Job({program("pami_app")}).app().personality == "spectrum");
+}
+
+TEST_CASE("an MPI is known behind the standard ABI's name, and in Open MPI 6's two libraries") {
+    CHECK(Job({program("mpich_abi_app")}).app().personality == "mpich");
+    CHECK(Job({program("open_mpi_6_app")}).app().personality == "openmpi");
+    CHECK_THROWS_WITH(Job({program("mpich_abi_app")}).with_prefix(mpi("ompi5").prefix).choice(),
+                      Contains("has no libmpi_abi.so.1"));
 }
 
 TEST_CASE("spectrum finds its root and applies a transport's recipe") {

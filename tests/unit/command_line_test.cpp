@@ -37,27 +37,27 @@ int status_of(const std::string& line) {
 TEST_CASE("every spelling of an option means the same", "[cli]") {
     for (const std::string flag :
          {"-n 4", "-n4", "-n=4", "-np 4", "--np 4", "--ntasks=4", "-ntasks 4"})
-        CHECK(parse(flag + " a").apps[0].tasks == 4);
+        CHECK(parse(flag + " a").job.apps[0].tasks == 4);
     for (const std::string flag : {"-o mpi=none", "-ompi=none", "--setopt=mpi=none"})
         CHECK(parse(flag + " a").settings == Words{"mpi=none"});
     for (const std::string flag :
          {"--ppn 3", "-ppn 3", "-npernode 3", "--ntasks-per-node=3", "--map-by ppr:3:node"})
-        CHECK(parse(flag + " a").distribution.tasks_per_node == 3);
+        CHECK(parse(flag + " a").job.mapping.distribution.tasks_per_node == 3);
     for (const std::string flag : {"-l", "--label-io", "--tag-output", "-prepend-rank"})
-        CHECK(parse(flag + " a").label);
+        CHECK(parse(flag + " a").job.settings.stdio.label);
     for (const std::string flag :
          {"-x A=b=c", "-genv A b=c", "-genv A=b=c", "-ax A=b=c", "-env A b=c", "-env A=b=c"})
         CHECK(values_of(plan_for(flag + " true"), "A") == Words{"b=c"});
     CHECK(values_of(plan_for("-mca btl self true"), "OMPI_MCA_btl") == Words{"self"});
-    CHECK(parse("-output f a").output_template == "f");
+    CHECK(parse("-output f a").job.settings.stdio.output_template == "f");
     CHECK(parse("-ospectrum.gpu a").settings == Words{"spectrum.gpu"});
-    CHECK(parse("-n2 -c3 -g1 a").apps[0].cores_per_task == 3);
-    CHECK(parse("--map-by node:OVERSUBSCRIBE a").placement.oversubscribe);
-    CHECK(parse("--map-by :OVERSUBSCRIBE a").placement.oversubscribe);
-    CHECK(parse("--map-by node --map-by ppr:2:node -ppn 2 a").distribution.cyclic);
-    CHECK(parse("--dry-run json").apps[0].argv == Words{"json"});
-    CHECK(parse("--dry-run=json a").action == CommandLine::Action::dry_run_json);
-    CHECK(parse_command_line({"-env", "A", "", "a"}).apps[0].app_variables[0].value == "");
+    CHECK(parse("-n2 -c3 -g1 a").job.apps[0].cores_per_task == 3);
+    CHECK(parse("--map-by node:OVERSUBSCRIBE a").job.placement.oversubscribe);
+    CHECK(parse("--map-by :OVERSUBSCRIBE a").job.placement.oversubscribe);
+    CHECK(parse("--map-by node --map-by ppr:2:node -ppn 2 a").job.mapping.distribution.cyclic);
+    CHECK(parse("--dry-run json").job.apps[0].argv == Words{"json"});
+    CHECK(parse("--dry-run=json a").job.dry_run == JobRequest::DryRun::json);
+    CHECK(parse_command_line({"-env", "A", "", "a"}).job.apps[0].app_variables[0].value == "");
 }
 
 TEST_CASE("wrong usage names its cause", "[cli]") {
@@ -147,8 +147,8 @@ TEST_CASE("job options reach the plan", "[cli]") {
     CHECK_THROWS_WITH(plan_for("true", {{"MPIEXEC_TIMEOUT", "x"}}), Contains("MPIEXEC_TIMEOUT"));
 }
 
-TEST_CASE("the table's spellings are distinct, and --help has them all", "[cli]") {
-    const std::string help = help_text();
+TEST_CASE("the table's spellings are distinct, and --help=all has them all", "[cli]") {
+    const std::string help = help_text(Dialect::jobshell, true);
     std::set<std::string> seen;
     for (const ShownOption& option : option_table()) {
         for (const std::string& name : option.names()) {
@@ -158,6 +158,15 @@ TEST_CASE("the table's spellings are distinct, and --help has them all", "[cli]"
     }
     for (const std::string& line : split(help, '\n'))
         CHECK(line.size() <= 80);
+}
+
+TEST_CASE("--help fits a screen under every name", "[cli]") {
+    for (const DialectRules& rules : dialect_table) {
+        const Words lines = split(help_text(dialect_of(rules.name), false), '\n');
+        CHECK((lines.size() > 20 && lines.size() <= 50));
+        CHECK(
+            std::ranges::all_of(lines, [](const std::string& line) { return line.size() <= 80; }));
+    }
 }
 
 TEST_CASE("any words parse or are refused, and a program's are left alone", "[cli]") {
@@ -187,17 +196,17 @@ TEST_CASE("any words parse or are refused, and a program's are left alone", "[cl
         line.insert(line.end(), {":", "-n", "2", "--"});
         line.insert(line.end(), second.begin(), second.end());
         const CommandLine command = parse_command_line(line);
-        REQUIRE(command.apps.size() == 2);
-        REQUIRE(command.apps[0].argv == first);
-        REQUIRE(command.apps[1].argv == second);
+        REQUIRE(command.job.apps.size() == 2);
+        REQUIRE(command.job.apps[0].argv == first);
+        REQUIRE(command.job.apps[1].argv == second);
     }
 }
 
 TEST_CASE("the other launchers' options are honoured, noted or refused by name", "[cli]") {
-    CHECK(parse("mpirun -c 4 a").apps[0].tasks == 4);
-    CHECK(parse("jsrun -h /tmp -M-gpu -EA=1 a : b").apps.at(0).argv == Words{"a", ":", "b"});
+    CHECK(parse("mpirun -c 4 a").job.apps[0].tasks == 4);
+    CHECK(parse("jsrun -h /tmp -M-gpu -EA=1 a : b").job.apps.at(0).argv == Words{"a", ":", "b"});
     CHECK(parse("jsrun --smpiargs=-gpu a").settings == Words{"spectrum.gpu=on"});
-    CHECK(parse("mpirun -q a").notes == Words{"-q changes nothing under jobshell"});
+    CHECK(parse("mpirun -q a").job.notes == Words{"-q changes nothing under jobshell"});
     CHECK(values_of(plan_for("-n 1 -envlist A true : -n 1 true", {{"A", "1"}, {"B", "2"}}), "B") ==
           Words{"unset", "2"});
     const TemporaryFile apps("-genv A 1\r\n# two apps\r\n-n 2 echo 'a b'\r\n\r\n-n 1 true\r\n");
@@ -241,4 +250,19 @@ TEST_CASE("MCA parameters and a config give what the command line leaves open", 
         CHECK_THROWS_WITH(plan_for("--config " + file.path + " true"),
                           Contains(file.path + ":2: "));
     }
+}
+
+TEST_CASE("mpirun's settings are read from the user's parameter file too", "[cli]") {
+    const std::filesystem::path home = TemporaryFile("").path;
+    std::filesystem::create_directories(home / ".openmpi");
+    std::ofstream(home / ".openmpi/mca-params.conf")
+        << "# mine\nrmaps_base_mapping_policy = node\norte_allowed_exit_without_sync=1\n";
+    const Environment user{{"HOME", home}};
+    CHECK(mapped("oshrun -H a:2,b:2", user) == "a b a b");
+    CHECK(plan_for("mpirun true", user).job.exit_rules.needs_no_finalize);
+    CHECK(mapped("-H a:2,b:2", user) == "a a b b");
+    CHECK(mapped("mpirun -H a:2,b:2",
+                 {{"HOME", home}, {"OMPI_MCA_rmaps_base_mapping_policy", "slot"}}) == "a a b b");
+    std::filesystem::remove_all(home);
+    CHECK_FALSE(plan_for("--timeout 0 true", {{"MPIEXEC_TIMEOUT", "7"}}).job.timeouts.job);
 }

@@ -1,42 +1,16 @@
 #include "planning.hpp"
 
 #include "shell/hosts/names.hpp"
-#include "shell/hosts/ranges.hpp"
+#include "shell/placement/fit.hpp"
+#include "shell/placement/host_mapping.hpp"
 #include "shell/plan/details.hpp"
+#include "support/host_ranges.hpp"
+#include "support/wire.hpp"
 
 #include <random>
 
 using namespace jobshell;
 using namespace jobshell::test;
-
-namespace {
-
-// The host of each rank, as "a a b".
-std::string hosts_of(const Plan& plan) {
-    Words hosts;
-    for (Rank rank = 0; rank < plan.job.layout.size(); ++rank)
-        hosts.push_back(plan.job.hosts.at(plan.job.layout.node_of(rank)));
-    return join(hosts, " ");
-}
-
-std::string mapped(const std::string& options, const Environment& environment = {}) {
-    return hosts_of(plan_for(options.empty() ? "true" : options + " true", environment));
-}
-
-// The first start command, up to jobshell's own path.
-std::string starter_of(const Plan& plan) {
-    const std::string line = join(starter_command_lines(plan).at(0), " ");
-    return line.substr(0, line.rfind(" /"));
-}
-
-Environment slurm_job(Environment more = {}) {
-    more.insert({{"SLURM_JOB_ID", "1"},
-                 {"SLURM_JOB_NODELIST", "cn[09-10],gpu7"},
-                 {"SLURM_TASKS_PER_NODE", "2(x2),1"}});
-    return more;
-}
-
-} // namespace
 
 TEST_CASE("ranges expand in order and keep their padding", "[hosts]") {
     CHECK(expand_ranges("n[08-10,07],x") == Words{"n08", "n09", "n10", "n07", "x"});
@@ -212,22 +186,43 @@ TEST_CASE("each dialect gives ranks their hosts by its own rules", "[hosts]") {
 }
 
 TEST_CASE("a job beside others takes only what is free", "[hosts]") {
-    Resources free;
-    free.origin = "the pool";
-    free.hosts = {Host::with_slots("a", 0), Host::with_slots("b", 2), Host::with_slots("c", 4)};
-    for (Host& host : free.hosts)
-        host.cores = host.slots;
+    const auto pool_with = [](const TaskCounts& slots) {
+        Resources pool{.origin = "the pool", .is_shared = true};
+        for (const char* name : {"a", "b", "c"}) {
+            Host& host = pool.hosts.emplace_back(Host::with_slots(name, slots[pool.hosts.size()]));
+            host.cores = host.slots;
+        }
+        return wire::decode<Resources>(wire::encode(pool));
+    };
     const auto hosts_for = [&](const std::string& line) {
+        const Caller caller{{}, "/"};
+        const ResolvedJob job =
+            resolve(make_request(parse(line + " true"), caller), caller, pool_with({4, 4, 4}));
         Plan plan;
-        plan.job = plan_job(parse(line + " true"), {{}, "/"}, free);
+        plan.job = fit(wire::decode<ResolvedJob>(wire::encode(job)), pool_with({0, 2, 4}));
         return hosts_of(plan);
     };
-    CHECK(hosts_for("-n 3") == "b b c");
-    CHECK(hosts_for("-n 2 -c 2") == "b c");
-    CHECK(hosts_for("-n 2 -H c") == "c c");
-    CHECK(hosts_for("--nodes 1 --ppn 3") == "c c c");
-    CHECK(hosts_for("jsrun -n 1 -c 3") == "c");
-    for (const char* line : {"-n 7", "mpiexec.hydra -n 7", "mpirun -n 1 -H a", "jsrun -n 2 -c 3"})
+    const std::pair<std::string, std::string> cases[] = {
+        {"-n 2", "b b"},
+        {"-n 3", "c c c"},
+        {"-n 1 true : -n 2", "c c c"},
+        {"-n 2 -c 2", "c c"},
+        {"-n 5", "b b c c c"},
+        {"-n 3 -c 2", "b c c"},
+        {"-n 3 --map-by node", "b c b"},
+        {"-n 2 -H c", "c c"},
+        {"--nodes 1 --ppn 3", "c c c"},
+        {"mpiexec.hydra -n 3", "c c c"},
+        {"jsrun -n 1 -c 3", "c"},
+        {"jsrun -n 3", "c c c"},
+        {"jsrun -n 1 -x b", "c"},
+    };
+    for (const auto& [line, expected] : cases) {
+        INFO(line);
+        CHECK(hosts_for(line) == expected);
+    }
+    for (const char* line :
+         {"-n 7", "-v", "mpiexec.hydra -n 7", "mpirun -n 1 -H a", "jsrun -n 2 -c 3"})
         CHECK_THROWS_AS(hosts_for(line), DoesNotFit);
     CHECK_THROWS_WITH(hosts_for("-H d"), Contains("not among the hosts of the pool"));
 }

@@ -1,6 +1,6 @@
 #include "planning.hpp"
 
-#include "shell/plan/node_placement.hpp"
+#include "shell/placement/node_placement.hpp"
 
 #include <random>
 #include <set>
@@ -46,6 +46,17 @@ Topology power9() {
         "pack:2 [numa] core:21 pu:4", "Package",
         {pci("0002:02", "0300 [1a03:2000]") + pci("0004:04") + pci("0004:05") + pci("0004:06"),
          pci("0035:03") + pci("0035:04") + pci("0035:05")});
+}
+
+// Frontier's shape: 64 cores of two threads in four NUMA nodes of two L3 caches each. The kernel
+// numbers all first threads first, and the eight GPUs are not in the order of the NUMA nodes.
+Topology epyc() {
+    const auto pair = [](const char* first, const char* second) {
+        return pci(first, "0380 [1002:7408]") + pci(second, "0380 [1002:7408]");
+    };
+    return with_devices("pack:1 group:4 [numa] l3:2 core:8 pu:2(indexes=2*64:1*2)", "Group",
+                        {pair("0000:d1", "0000:d6"), pair("0000:c9", "0000:ce"),
+                         pair("0000:d9", "0000:de"), pair("0000:c1", "0000:c6")});
 }
 
 std::vector<Binding> bindings(Topology& topology, const std::string& options,
@@ -138,6 +149,27 @@ TEST_CASE("GPUs are dealt nearest first on a POWER9 node", "[placement]") {
     CHECK_THROWS_WITH(placed(node, "-n 4 -g 2"), Contains("need 8, and the node has 6"));
 }
 
+TEST_CASE("tasks follow the NUMA nodes, caches and GPUs of an EPYC node", "[placement]") {
+    Topology node = epyc();
+    const std::pair<std::string, std::string> cases[] = {
+        {"-n 3 --map-by l3cache", "0-7,64-71 8-15,72-79 16-23,80-87"},
+        {"-n 5 --map-by numa --bind-to core", "0,64 16,80 32,96 48,112 1,65"},
+        {"-n 8 -c 1 -g 1", "0,64/4 1,65/5 16,80/2 17,81/3 32,96/6 33,97/7 48,112/0 49,113/1"},
+        {"-n 2 -c 16 -g 2", "0-15,64-79/4,5 16-31,80-95/2,3"},
+        {"-n 4 -c 4 --ranks-per-gpu 2", "0-3,64-67/4 4-7,68-71/4 8-11,72-75/5 12-15,76-79/5"},
+        {"mpirun -H a:64 -n 3", "0-15,64-79 16-31,80-95 32-47,96-111"},
+        {"mpirun -H a:64 -n 3 --map-by l3cache:PE=2", "0-1,64-65 8-9,72-73 16-17,80-81"},
+        {"mpiexec.hydra -n 3 -bind-to rr", "0 1 2"},
+        {"jsrun --host a:64 -r 4 -c 7 -g 2 -b rs",
+         "0-6,64-70/4,5 16-22,80-86/2,3 32-38,96-102/6,7 48-54,112-118/0,1"},
+    };
+    for (const auto& [options, expected] : cases) {
+        INFO(options);
+        CHECK(placed(node, options) == expected);
+    }
+    CHECK_THROWS_WITH(placed(node, "-n 2 -c 17 --map-by numa"), Contains("have 16, 16, 16, 16"));
+}
+
 TEST_CASE("a list of GPUs is respected", "[placement]") {
     Topology node = synthetic("core:4 pu:1");
     CHECK(placed(node, "-n 2 -g 1", {{"CUDA_VISIBLE_DEVICES", "4,5"}}) == "-/4 -/5");
@@ -163,6 +195,14 @@ TEST_CASE("other vendors' GPUs and hwloc's named devices are found", "[placement
                                   {R"(<object type="OSDev" name="cuda1" osdev_type="5"/>)",
                                    R"(<object type="OSDev" name="cuda0" osdev_type="5"/>)"});
     CHECK(placed(named, "-n 2 -c 1 -g 1") == "0/1 1/0");
+}
+
+TEST_CASE("each stack of an Intel card is a GPU, unless Level Zero counts cards", "[placement]") {
+    const std::string max_1550 = "0380 [8086:0bd6]";
+    Topology node = with_devices("pack:2 [numa] core:2 pu:1", "Package",
+                                 {pci("0000:18", max_1550), pci("0000:9a", max_1550)});
+    CHECK(placed(node, "-n 4 -c 1 -g 1") == "0/0 1/1 2/2 3/3");
+    CHECK(placed(node, "-n 2 -c 1 -g 1 -x ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE") == "0/0 2/1");
 }
 
 TEST_CASE("whatever fits is placed, and no core or GPU is given twice", "[placement]") {
@@ -262,10 +302,92 @@ TEST_CASE("tasks share GPUs, keep to a pool's share, and take an allocation's CP
     const Binding confined = place(job, 0, node, {}).at(1);
     CHECK(binding_text(confined) == "CPUs 84-91, CUDA_VISIBLE_DEVICES=4");
     CHECK(confined.locality.empty());
+    job.placement = plan_for("-n 2 --bind-to none true").job.placement;
+    CHECK(binding_text(place(job, 0, node, {}).at(1)) == "unbound, CUDA_VISIBLE_DEVICES=4");
 
     job = plan_for("-n 2 true").job;
     for (const auto& [cpus, expected] : {std::pair{2U, "8-15"}, {40U, "40-79"}, {99U, ""}}) {
         job.apps[0].allocated_cpus = cpus;
         CHECK(place(job, 0, node, {}).at(1).cpu_list == expected);
     }
+}
+
+TEST_CASE("--cpu-bind keeps the CPUs that a Slurm job has for each task", "[placement]") {
+    Topology node = synthetic("pack:2 core:4 pu:2");
+    const Environment job{{"SLURM_JOB_ID", "1"},
+                          {"SLURM_JOB_NODELIST", "a"},
+                          {"SLURM_TASKS_PER_NODE", "2"},
+                          {"SLURM_JOB_CPUS_PER_NODE", "4"},
+                          {"SLURM_CPUS_PER_TASK", "2"}};
+    const std::pair<std::string, std::string> cases[] = {
+        {"--cpu-bind=cores", "0-3 4-7"},
+        {"--cpu-bind=verbose,threads", "0-1 2-3"},
+        {"--cpu-bind=sockets", "0-7 8-15"},
+        {"--cpu-bind=none", "- -"},
+        {"--cpu-bind=map_cpu:5,9", "5 9"},
+        {"--cpu-bind=mask_cpu:0x30*2", "4-5 4-5"},
+        {"--distribution=block:cyclic", "0-3 8-11"}};
+    for (const auto& [options, expected] : cases) {
+        INFO(options);
+        CHECK(placed(node, options, job) == expected);
+    }
+    CHECK(placed(node, "srun", job) == "0-3 8-11");
+    CHECK(placed(node, "srun -m block:block", job) == "0-3 4-7");
+    CHECK(placed(node, "srun --threads-per-core=1 --cpu-bind=threads", job) == "0-3 8-11");
+    CHECK(placed(node, "srun --hint=nomultithread --cpu-bind=none", job) == "- -");
+}
+
+// The expected values are those of Open MPI 5.
+TEST_CASE("HWTCPUS maps by hardware thread, and ranks object by object", "[placement]") {
+    Topology node = synthetic("pack:2 numa:2 core:2 pu:2");
+    CHECK(placed(node, "mpirun -H a:4 --map-by :HWTCPUS") == "0 1 2 3");
+    CHECK(placed(node, "mpirun -H a:4 --map-by socket:HWTCPUS") == "0-7 0-7 8-15 8-15");
+}
+
+// The first two expected values are those of Open MPI 4.1.
+TEST_CASE("--map-by dist fills the NUMA nodes that are nearest to a device", "[placement]") {
+    const std::string card =
+        R"(<object type="PCIDev" pci_busid="0000:81:00.0" pci_type="0207 [15b3:1017] [0000:0000] 00">)"
+        R"(<object type="OSDev" name="mlx5_0" osdev_type="3"/></object>)";
+    Topology node = with_devices("pack:2 group:2 [numa] core:2 pu:2", "Group", {"", "", card});
+    const std::string named = "mpirun -H a:8 --mca rmaps_dist_device mlx5_0 --map-by dist ";
+    CHECK(placed(node, named + "-n 2") == "8-9 10-11");
+    CHECK(placed(node, named + "-n 7") == "8-11 8-11 12-15 12-15 0-3 0-3 4-7");
+    CHECK(placed(node, "-H a:8 -n 3 --map-by dist:PE=2") == "8-11 12-15 0-3");
+    CHECK(mapped("mpirun -H a:8,b:8 -n 4 --map-by dist:span") == "a a b b");
+    CHECK_THAT(bindings(node, "-n 1 --map-by dist:device=hfi1_0")[0].warning, Contains("hfi1_0"));
+}
+
+TEST_CASE("a resource file is read in all the forms that IBM documents", "[placement]") {
+    const auto with_file = [](const std::string& text, const std::string& program = " true") {
+        return plan_for("jsrun --host a,b,c --erf_input " + TemporaryFile(text).path + program);
+    };
+    CHECK(hosts_of(with_file("overlapping-rs: warn\n2 : {host: * ; cpu: {0},{1}}\n")) ==
+          "a a b b c c");
+    CHECK(hosts_of(with_file("launch_distribution: cyclic\n2: {host: {2-3}; cpu: *}\n")) ==
+          "b c b c");
+    CHECK(hosts_of(with_file("launch_distribution: plane:2\n3: {host: 1-2; cpu: 0}\n")) ==
+          "a a b b a b");
+    const JobPlan turns =
+        with_file("app 0: true\napp 1: false\n1: {host: 1}: app 1\n1: {host: 1}: app 0\n"
+                  "1: {host: 2}: app 1\n",
+                  "")
+            .job;
+    REQUIRE(turns.apps.size() == 3);
+    CHECK((turns.apps[2].argv == Words{"false"} && turns.apps[2].number == 1));
+    CHECK_THROWS_WITH(with_file("1: {host: 1; mem: {0-99}}"), Contains("part of the memory"));
+    CHECK_THROWS_WITH(
+        with_file("oversubscribe_cpu: error\n1: {host: 1; cpu: {0-1}}\n1: {host: 1; cpu: {1}}"),
+        Contains("have CPU 1"));
+
+    Topology node = power9();
+    const std::string set = "rank: 0: {host: 1; cpu: {166-170}; gpu: {5-6}}\n";
+    CHECK(
+        placed(node,
+               "jsrun --host a --erf_input " +
+                   TemporaryFile("skip_missing_cpu: warn\nskip_missing_gpu: allow\n" + set).path) ==
+        "166-167/5");
+    CHECK_THROWS_WITH(placed(node, "jsrun --host a --erf_input " + TemporaryFile(set).path),
+                      Contains("hwthread 168"));
+    CHECK(mapped("jsrun --host a:1,b:1 -p 7 -n 2 -d plane:4") == "a a a a b b b");
 }

@@ -30,8 +30,9 @@ TEST_CASE("only an MPI's own segments are picked out of a text", "[pmi]") {
 }
 
 TEST_CASE("a service's name and port may hold blanks", "[pmi]") {
-    const NameRequest request =
-        parse_name_request("cmd=publish_name service=the ocean port=a b ").value_or(NameRequest());
+    const pmi::NameRequest request =
+        parse_name_request("cmd=publish_name service=the ocean port=a b ")
+            .value_or(pmi::NameRequest());
     CHECK(request.service == "the ocean");
     CHECK(request.port == "a b");
     CHECK_FALSE(parse_name_request("cmd=publish_name service=a"));

@@ -2,42 +2,16 @@
 
 #include "shell/hosts/names.hpp"
 #include "shell/placement/gpus.hpp"
-#include "shell/placement/task_gpus.hpp"
 #include "shell/placement/topology.hpp"
 #include "shell/plan/details.hpp"
-#include "shell/plan/resources.hpp"
 #include "shell/schedulers/slurm.hpp"
 
 #include <fmt/core.h>
-
-#include <random>
 
 using namespace jobshell;
 using namespace jobshell::test;
 
 namespace {
-
-// The host of each rank, as "a a b".
-std::string mapped(const std::string& options, const Environment& environment = {}) {
-    const JobPlan job = plan_for(options.empty() ? "true" : options + " true", environment).job;
-    Words hosts;
-    for (Rank rank = 0; rank < job.layout.size(); ++rank)
-        hosts.push_back(job.hosts.at(job.layout.node_of(rank)));
-    return join(hosts, " ");
-}
-
-// The first start command, up to jobshell's own path.
-std::string starter_of(const Plan& plan) {
-    const std::string line = join(starter_command_lines(plan).at(0), " ");
-    return line.substr(0, line.rfind(" /"));
-}
-
-Environment slurm_job(Environment more = {}) {
-    more.insert({{"SLURM_JOB_ID", "1"},
-                 {"SLURM_JOB_NODELIST", "cn[09-10],gpu7"},
-                 {"SLURM_TASKS_PER_NODE", "2(x2),1"}});
-    return more;
-}
 
 Words just_x(const std::string& /*host*/) {
     return {"x"};
@@ -95,6 +69,21 @@ public:
         return join(cpus, " ");
     }
 };
+
+// Places a task on each of these CPUs, or on all for an empty list.
+std::vector<Binding> with_gpu_binding(const std::string& binding,
+                                      const std::vector<std::vector<uint32_t>>& cpus_by_task,
+                                      const Environment& inherited) {
+    NodeTasks node{.request = {.sets = PlacementRequest::Sets::pinned}, .inherited = inherited};
+    node.request.bind_to = Level::hwthread;
+    node.request.bind_count = 0;
+    for (const std::vector<uint32_t>& cpus : cpus_by_task) {
+        node.request.pins.push_back({{{CpuList::Numbering::kernel, cpus}}});
+        node.tasks.push_back({.gpu_binding = binding});
+    }
+    Topology topology(true);
+    return place(node, topology);
+}
 
 const std::string nvidia_gpu = "0302 [10de:1db1]";
 const std::string amd_gpu = "0380 [1002:7408]";
@@ -212,8 +201,8 @@ TEST_CASE("an allocation that cannot be read is never passed over in silence", "
         CHECK(plan_for("-H localhost true", job).tree.launcher == "local");
         CHECK(plan_for("-H other true", job).tree.launcher == "ssh");
     }
-    CHECK_THAT(plan_for("true", {{"OAR_NODEFILE", "/x"}}).job.explanation.warnings.at(0),
-               Contains("OAR_NODEFILE"));
+    CHECK_THROWS_WITH(plan_for("true", {{"OAR_NODEFILE", "/x"}}),
+                      Contains("cannot read the OAR allocation"));
 }
 
 TEST_CASE("the other schedulers' allocations are filled", "[schedulers]") {
@@ -231,12 +220,16 @@ TEST_CASE("the other schedulers' allocations are filled", "[schedulers]") {
     job.insert({{"FLUX_URI", "local:///x"},
                 {"STAND_IN_BROKERS", "y y x"},
                 {"PATH", TESTS_SOURCE_DIR "/schedulers/flux:/usr/bin:/bin"}});
-    CHECK(mapped("", job) == "y y x x");
+    CHECK(mapped("", job) == "y y y y x x");
     CHECK(starter_of(plan_for("true", job)) == "flux exec -n -r 0,2");
-    job["STAND_IN_RLIST"] = "rank[0-1]/core[0,2]";
-    CHECK(mapped("", job) == "y y y y");
-    job["STAND_IN_RLIST"] = "rank3/core0";
-    CHECK_THROWS_WITH(mapped("", job), Contains("printed 'rank3/core0'"));
+    job["STAND_IN_R_LITE"] =
+        R"({"rank": "3,5", "children": {"core": "0,2"}}, {"rank": "4", "children": {"core": "7"}})";
+    CHECK(mapped("", job) == "y y y x x");
+    CHECK(starter_of(plan_for("true", job)) == "flux exec -n -r 3,5");
+    for (const char* bad : {R"({"rank": "0", "children": {"core": "0"}})", R"({"rank": 1})", "{"}) {
+        job["STAND_IN_R_LITE"] = bad;
+        CHECK_THROWS_WITH(mapped("", job), Contains("Flux's resource set"));
+    }
     CHECK_THROWS_WITH(mapped("", {{"FLUX_URI", "x"}, {"PATH", "/nonexistent"}}),
                       Contains("cannot read the Flux allocation"));
 
@@ -252,7 +245,8 @@ TEST_CASE("the other schedulers' allocations are filled", "[schedulers]") {
     CHECK(starter_of(plan_for("true", job)) == "/sge/bin/lx/qrsh -inherit a");
 
     for (const Scheduler* scheduler : schedulers)
-        CHECK_NOTHROW(parse("--launcher " + std::string(scheduler->name) + " a"));
+        if (scheduler->start != nullptr)
+            CHECK_NOTHROW(parse("--launcher " + std::string(scheduler->name) + " a"));
 }
 
 TEST_CASE("other launchers' variables name the hosts and replace ssh", "[schedulers]") {
@@ -287,8 +281,7 @@ TEST_CASE("other launchers' variables name the hosts and replace ssh", "[schedul
 TEST_CASE("under the name mpirun, -host selects from -hostfile", "[schedulers]") {
     const TemporaryFile hosts("a slots=4\nme@b.example.org slots=4 port=2222\n");
     const auto selected = [&](const std::string& list) {
-        return find_resources(
-            parse_command_line({"-host", list, "-hostfile", hosts.path, "true"}, "mpirun"), {});
+        return *plan_for("mpirun -host " + list + " -hostfile " + hosts.path + " true").resources;
     };
     const Resources resources = selected("b:2");
     REQUIRE(resources.hosts.size() == 1);
@@ -304,19 +297,6 @@ TEST_CASE("start commands share one environment", "[schedulers]") {
     const Environment& first = commands.at(0).environment;
     const Environment& second = commands.at(1).environment;
     CHECK(&first == &second);
-}
-
-TEST_CASE("an index finds the host that a search finds", "[schedulers]") {
-    std::mt19937 random(12);
-    const auto any_name = [&] {
-        return Words{"a", "A", "b", "ab"}[random() % 4] +
-               Words{"", ".x", ".X", ".x.y"}[random() % 4];
-    };
-    for (int trial = 0; trial < 500; ++trial) {
-        const Words hosts{any_name(), any_name(), any_name()};
-        const std::string name = any_name();
-        REQUIRE(HostIndex(hosts).find(name) == find_host(hosts, name));
-    }
 }
 
 TEST_CASE("a shell reads quoted words back as they were", "[schedulers]") {
@@ -378,26 +358,50 @@ TEST_CASE("AMD's GPUs are located likewise, and HIP's list picks from ROCR's", "
     }
     CHECK(node.near_cpus({{"ROCR_VISIBLE_DEVICES", "GPU-3f00d,0"}}) == "2 0");
     CHECK(node.near_cpus({{"ROCR_VISIBLE_DEVICES", "2,3"}, {"HIP_VISIBLE_DEVICES", "1"}}) == "3");
-    CHECK(bind_allocated_gpus({{"per_task:1", "3"}},
-                              {{"ROCR_VISIBLE_DEVICES", "2,3"}, {"CUDA_VISIBLE_DEVICES", "2,3"}})
-              .at(0) == Environment{{"ROCR_VISIBLE_DEVICES", "3"}, {"CUDA_VISIBLE_DEVICES", "0"}});
+    CHECK(with_gpu_binding("per_task:1", {{3}},
+                           {{"ROCR_VISIBLE_DEVICES", "2,3"}, {"CUDA_VISIBLE_DEVICES", "2,3"}})
+              .at(0)
+              .allocated_gpus ==
+          Environment{{"ROCR_VISIBLE_DEVICES", "3"}, {"CUDA_VISIBLE_DEVICES", "0"}});
     node.write("dev/dri/renderD124", "");
     CHECK(node.near_cpus({{"ROCR_VISIBLE_DEVICES", "0"}}) == "3");
 }
 
 TEST_CASE("a bound task gets the job's GPUs that are beside it", "[schedulers]") {
     const GpuNode node(nvidia_gpu);
-    const auto lists = [](const std::string& binding, const Words& cpu_lists) {
-        std::vector<GpuClaim> claims;
-        for (const std::string& cpus : cpu_lists)
-            claims.push_back({binding, cpus});
+    const auto lists = [](const std::string& binding,
+                          const std::vector<std::vector<uint32_t>>& cpus) {
         Words given;
-        for (const Environment& task :
-             bind_allocated_gpus(claims, {{"CUDA_VISIBLE_DEVICES", "0,1,2,3"}}))
-            given.push_back(task.at("CUDA_VISIBLE_DEVICES"));
+        for (const Binding& task :
+             with_gpu_binding(binding, cpus, {{"CUDA_VISIBLE_DEVICES", "0,1,2,3"}}))
+            given.push_back(task.allocated_gpus.at("CUDA_VISIBLE_DEVICES"));
         return join(given, " ");
     };
-    CHECK(lists("per_task:1", {"3", "2", "2", ""}) == "3 2 0 1");
-    CHECK(lists("per_task:2", {"", "", ""}) == "0,1 2,3 0,1");
-    CHECK(lists("closest", {"2-3", "0", ""}) == "2,3 0 0,1,2,3");
+    CHECK(lists("per_task:1", {{3}, {2}, {2}, {}}) == "3 2 0 1");
+    CHECK(lists("per_task:2", {{}, {}}) == "0,1 2,3");
+    CHECK_THROWS_WITH(lists("per_task:2", {{}, {}, {}}), Contains("this node has only 4"));
+    CHECK(lists("closest", {{2, 3}, {0}, {}}) == "2,3 0 0,1,2,3");
+}
+
+TEST_CASE("the schedulers that only list their hosts are followed", "[schedulers]") {
+    const char* variable =
+        GENERATE("OAR_NODEFILE", "COBALT_NODEFILE", "PJM_O_NODEINF", "LOADL_HOSTFILE");
+    const TemporaryFile slots("a\r\na\r\nb\r\n");
+    CHECK(mapped("", {{variable, slots.path}}) == "a a b");
+    CHECK(plan_for("true", {{variable, slots.path}}).tree.launcher == "ssh");
+    const TemporaryFile nodes("a\nb\n");
+    CHECK(mapped("--ppn 2", {{variable, nodes.path}}) == "a a b b");
+}
+
+TEST_CASE("a task of blaunch or PALS does not fill the allocation", "[schedulers]") {
+    CHECK(plan_for("true", slurm_job({{GENERATE("LSF_PM_TASKID", "PALS_RANKID"), "1"}}))
+              .job.layout.size() == 1);
+}
+
+TEST_CASE("Hydra's -ppn overrides an allocation's slots under any name", "[schedulers]") {
+    const Environment one_cpu_each =
+        slurm_job({{"SLURM_JOB_NODELIST", "a,b"}, {"SLURM_TASKS_PER_NODE", "1(x2)"}});
+    CHECK(mapped("-n 4 -ppn 2", one_cpu_each) == "a a b b");
+    CHECK(mapped("-perhost 2", one_cpu_each) == "a a b b");
+    CHECK_THROWS_WITH(mapped("-n 4 --ppn 2", one_cpu_each), Contains("--oversubscribe"));
 }

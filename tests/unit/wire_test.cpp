@@ -47,7 +47,7 @@ TEST_CASE("a damaged message is refused, or decodes to one no larger", "[support
     check_damage_to<PeerMessage>(FenceStep{{FrontEndKind::pmi, group, 1000}, "data"});
     check_damage_to<PeerMessage>(Fetched{3, 4, CallStatus::done, "data"});
     check_damage_to<TaskEvent>(task_event::Aborted{3, -1, "why"});
-    check_damage_to(native::Request{7, native::request::Fence{group, true, Duration(500)}});
+    check_damage_to(native::ClientRequest{7, native::request::Fence{group, true, Duration(500)}});
     check_damage_to(std::map<std::string, std::vector<std::string>>{{"a", {"b", ""}}, {"c", {}}});
 }
 

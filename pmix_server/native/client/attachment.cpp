@@ -49,20 +49,20 @@ Attachment::Attachment(const char* socket_name, Rank own_rank)
     : rank(own_rank), channel(socket_name, rank), greeting(greeting_from(channel)),
       memory(std::move(greeting.memory), greeting.welcome.local_size, greeting.welcome.job_size),
       values(memory, channel, greeting.welcome.job_size, rank),
-      fences(memory, greeting, channel, values.job().layout.local_rank_of(rank)),
+      fences(memory, greeting, channel, values, values.job().layout.local_rank_of(rank)),
       events(callbacks) {}
 
 void Attachment::detach() {
     fences.cancel();
     fence_waiter.finish();
     // The shell reads this before it judges the task's exit, so there is no need to wait.
-    channel.tell(request::Notice{request::Notice::Of::finalize});
+    channel.send_notice(request::Notice{request::Notice::Of::finalize});
     channel.close();
     callbacks.finish();
 }
 
 bool is_task() {
-    // Under a launcher that a task started, the namespace is that launcher's.
+    // If a task started another launcher, the namespace variable is that launcher's and not ours.
     static const bool has_our_contact = [] {
         const char* ours = std::getenv(namespace_variable);
         const char* current = std::getenv("PMIX_NAMESPACE");
@@ -98,10 +98,6 @@ void detach() {
         publish(nullptr);
         attachment->detach();
     }
-}
-
-bool is_attached() {
-    return attached.load(std::memory_order_relaxed);
 }
 
 bool is_last_init() {

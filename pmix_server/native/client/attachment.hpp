@@ -6,7 +6,7 @@
 
 namespace jobshell::native {
 
-// All that a process has between its first PMIx_Init and its last PMIx_Finalize.
+// A process's client state between its first PMIx_Init and its last PMIx_Finalize.
 struct Attachment {
     Attachment(const char* socket_name, Rank own_rank);
     void detach();
@@ -27,10 +27,9 @@ struct Attachment {
 // program's own libpmix gets every call.
 bool is_task();
 
-// Counted. Both throw Failure.
+// Reference-counted, like PMIx_Init and PMIx_Finalize. Both throw Failure.
 std::shared_ptr<Attachment> attach();
 void detach();
-bool is_attached();
 bool is_last_init();
 
 // Null before Init, after Finalize, and in a forked child.

@@ -1,5 +1,8 @@
 #include "pmix_server/native/client/channel.hpp"
 
+#include <poll.h>
+#include <sys/socket.h>
+
 #include <algorithm>
 
 namespace jobshell::native {
@@ -10,18 +13,25 @@ constexpr uint64_t attach_id = 1;
 } // namespace
 
 Channel::Channel(const char* socket_name, Rank rank)
-    : socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
-    const SocketAddress address(socket_name);
-    require(TEMP_FAILURE_RETRY(connect(socket_.get(), address.get(), address.size)) == 0,
-            PMIX_ERR_UNREACH);
-    require(peer_is_same_user(socket_.get()), PMIX_ERR_NO_PERMISSIONS);
+    : socket_(local_socket::connect_to(socket_name)) {
+    require(static_cast<bool>(socket_), PMIX_ERR_UNREACH);
+    require(local_socket::peer_is_same_user(socket_.get()), PMIX_ERR_NO_PERMISSIONS);
     send({attach_id, request::Attach{rank}});
 }
 
 Greeting Channel::take_greeting() {
-    std::optional<Greeting> greeting = receive_welcome(socket_.get());
-    require(greeting && greeting->welcome.version == protocol_version, PMIX_ERR_UNREACH);
-    return std::move(*greeting);
+    pollfd readable{socket_.get(), POLLIN, 0};
+    TEMP_FAILURE_RETRY(poll(&readable, 1, -1));
+    Welcome welcome;
+    local_socket::Ancillary passed;
+    const ssize_t size = local_socket::receive(
+        socket_.get(), {reinterpret_cast<char*>(&welcome), sizeof welcome}, passed);
+    std::vector<Fd>& fds = passed.descriptors;
+    require(size == sizeof welcome && welcome.version == protocol_version &&
+                fds.size() == welcome.descriptors,
+            PMIX_ERR_UNREACH);
+    fds.resize(4);
+    return {welcome, std::move(fds[0]), std::move(fds[1]), std::move(fds[2]), std::move(fds[3])};
 }
 
 void Channel::confirm_attachment() {
@@ -29,8 +39,8 @@ void Channel::confirm_attachment() {
     require(status == PMIX_SUCCESS, status);
 }
 
-// A lost shell shows when the reply is read.
-void Channel::send(const Request& request) {
+// Write errors are ignored: a lost shell is noticed when the reply is read.
+void Channel::send(const ClientRequest& request) {
     const std::string bytes = frame(request);
     require(bytes.size() <= max_frame_size);
     const std::lock_guard lock(send_mutex_);
@@ -41,7 +51,7 @@ void Channel::send(const Request& request) {
     }
 }
 
-Reply Channel::call(Request::Body body) {
+Reply Channel::call(ClientRequest::Body body) {
     std::unique_lock lock(mutex_);
     const uint64_t id = ++last_id_;
     lock.unlock();
@@ -57,14 +67,14 @@ Reply Channel::await(uint64_t id) {
     return reply ? std::move(reply.mapped()) : Reply{id, PMIX_ERR_LOST_CONNECTION};
 }
 
-void Channel::ask_later(Request::Body body, OnReply on_reply) {
+void Channel::ask_later(ClientRequest::Body body, OnReply on_reply) {
     std::unique_lock lock(mutex_);
     const uint64_t id = ++last_id_;
     deferred_[id] = std::move(on_reply);
     lock.unlock();
     try {
         send({id, std::move(body)});
-    } catch (const Failure&) { // it is too large, so no reply will come
+    } catch (const Failure&) { // too large to send, so no reply will come
         lock.lock();
         deferred_.erase(id);
         throw;
@@ -94,7 +104,7 @@ void Channel::listen(std::function<void(const PmixEvent&)> on_event) {
             return;
         on_event_ = std::move(on_event);
     }
-    tell(request::Notice{request::Notice::Of::listens});
+    send_notice(request::Notice{request::Notice::Of::listens});
     listener_.post([this] {
         for (std::unique_lock lock(mutex_); !lost_;)
             read_reply(lock);

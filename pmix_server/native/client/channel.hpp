@@ -8,7 +8,8 @@
 
 namespace jobshell::native {
 
-// The client's socket to its shell, shared by threads. Whichever is waiting reads for all.
+// The client's socket to its shell, shared by threads. One waiting thread reads the replies for
+// all.
 class Channel {
 public:
     using OnReply = std::function<void(const Reply&)>;
@@ -18,10 +19,10 @@ public:
     Greeting take_greeting();
     void confirm_attachment();
 
-    void tell(Request::Body body) { send({0, std::move(body)}); }
-    Reply call(Request::Body body);
-    pmix_status_t ask(Request::Body body) { return call(std::move(body)).status; }
-    void ask_later(Request::Body body, OnReply on_reply);
+    void send_notice(ClientRequest::Body body) { send({0, std::move(body)}); }
+    Reply call(ClientRequest::Body body);
+    pmix_status_t ask(ClientRequest::Body body) { return call(std::move(body)).status; }
+    void ask_later(ClientRequest::Body body, OnReply on_reply);
     // From the first call on, a thread waits for the shell's events. `on_event` must not block.
     void listen(std::function<void(const PmixEvent&)> on_event);
     bool listens();
@@ -30,7 +31,7 @@ public:
     void close();
 
 private:
-    void send(const Request& request);
+    void send(const ClientRequest& request);
     Reply await(uint64_t id);
     void deliver_one();
     void read_reply(std::unique_lock<std::mutex>& lock);

@@ -185,7 +185,7 @@ using Block = std::unique_ptr<void, Free>;
 struct Decoder {
     std::string_view& bytes;
     std::pmr::vector<Block>&
-        blocks; // a value that is decoded in part cannot be walked to free them
+        blocks; // kept since a half-decoded value cannot be walked to free them
 
     void* take_block(size_t size) { return blocks.emplace_back(allocate(size)).get(); }
     void need(size_t size) const {

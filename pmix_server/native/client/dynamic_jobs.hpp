@@ -5,8 +5,8 @@
 
 namespace jobshell::native {
 
-// The jobs and groups that a process can name. Another job is described by the shell when it is
-// first named.
+// The jobs and groups that a process can name. The shell describes another job when the process
+// first names it.
 class Jobs {
 public:
     Jobs(Channel& channel, const JobInfo& own, Rank rank)
@@ -18,7 +18,7 @@ public:
     // Null if there is no such job.
     std::shared_ptr<const JobInfo> find(const char* name_space);
 
-    // A rank of a group as a rank of its job. Any other process comes back as it is.
+    // Translates a rank of a group to a rank of its job. Any other process is returned unchanged.
     pmix_proc_t outside_group(const pmix_proc_t& proc);
     // An empty list is the caller's job. Throws if a process is in no job.
     ProcSet resolve(const pmix_proc_t* procs, size_t count);

@@ -70,7 +70,7 @@ pmix_status_t Lookup(pmix_pdata_t entries[], size_t count, const pmix_info_t inf
             keys.emplace_back(checked_key(entry.key));
             entry.value.type = PMIX_UNDEF;
         }
-        // They come in the order in which they were asked for.
+        // Values come back in the order of the requested keys.
         const auto all = found_in(self.channel.call(lookup_of(keys, {info, info_count})));
         auto found = all.begin();
         for (pmix_pdata_t& entry : std::span(entries, count))

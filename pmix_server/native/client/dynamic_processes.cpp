@@ -39,7 +39,7 @@ std::string group_name(const char* name) {
     return name;
 }
 
-// A group on its way to being constructed.
+// A group that is being constructed.
 class Construction {
 public:
     Construction(Attachment& self, const char* name, const pmix_proc_t* procs, size_t count,
@@ -81,7 +81,7 @@ private:
     std::map<std::string, std::string> own_values_;
 };
 
-void release_results(void* data) {
+void release_infos(void* data) {
     const std::unique_ptr<std::span<pmix_info_t>> results(
         static_cast<std::span<pmix_info_t>*>(data));
     destruct_items(PMIX_INFO, results->data(), results->size());
@@ -166,7 +166,7 @@ pmix_status_t Group_construct(const char name[], const pmix_proc_t procs[], size
             *results = infos.data();
             *result_count = infos.size();
         } else {
-            release_results(new std::span(infos));
+            release_infos(new std::span(infos));
         }
         return PMIX_SUCCESS;
     });
@@ -185,7 +185,7 @@ pmix_status_t Group_construct_nb(const char name[], const pmix_proc_t procs[], s
                 *results = group->finish(reply);
                 return PMIX_SUCCESS;
             });
-            callback(status, results->data(), results->size(), data, release_results, results);
+            callback(status, results->data(), results->size(), data, release_infos, results);
         });
     });
 }

@@ -7,7 +7,7 @@
 namespace jobshell::native {
 namespace {
 
-constexpr size_t most_unheard_events = 4096;
+constexpr size_t most_unhandled_events = 4096;
 
 int category_of(size_t code_count, const Directives& directives) {
     if (directives.flag(PMIX_EVENT_HDLR_FIRST))
@@ -37,9 +37,9 @@ struct Events::Chain {
     std::vector<pmix_info_t> infos;
     std::vector<pmix_info_t> results;
     std::vector<pmix_info_t> shown; // `infos`, and the current handler's object
-    std::shared_ptr<Chain> self;    // while a handler has it
+    std::shared_ptr<Chain> self;    // keeps the chain alive while a handler runs
 
-    ~Chain() {
+    ~Chain() { // NOLINT(bugprone-exception-escape): these were copied, so their types are known
         destruct_items(PMIX_INFO, infos.data(), infos.size());
         destruct_items(PMIX_INFO, results.data(), results.size());
     }
@@ -124,14 +124,14 @@ void Events::receive(PmixEvent event) {
                                           : Directives(*infos.emplace(kept.infos).get());
         if (!handlers_for(kept.code, directives).empty())
             notify(kept.code, source, directives, [] {});
-        else if (unheard_.size() < most_unheard_events)
-            unheard_.push_back(kept);
+        else if (unhandled_.size() < most_unhandled_events)
+            unhandled_.push_back(kept);
     });
 }
 
 void Events::replay() {
     callbacks_.post([this] {
-        for (PmixEvent& event : std::exchange(unheard_, {}))
+        for (PmixEvent& event : std::exchange(unhandled_, {}))
             receive(std::move(event));
     });
 }

@@ -17,7 +17,8 @@ public:
     // Runs the chain of handlers on the callback thread, then `done`.
     void notify(pmix_status_t code, const pmix_proc_t& source, const Directives& directives,
                 std::function<void()> done);
-    // One from another process or the shell. If no handler takes it, it is kept for replay().
+    // Handles an event from another process or the shell. If no handler takes the event, it is kept
+    // for replay().
     void receive(PmixEvent event);
     void replay();
 
@@ -39,7 +40,7 @@ private:
     std::mutex mutex_;
     std::vector<Handler> handlers_; // in calling order
     size_t next_reference_ = 0;
-    std::deque<PmixEvent> unheard_; // touched by the callback thread alone
+    std::deque<PmixEvent> unhandled_; // touched by the callback thread alone
 };
 
 } // namespace jobshell::native

@@ -32,7 +32,7 @@ AnyFunction* forward(const char* name) {
         return refuse(name);
     if (tracing())
         trace("call", name, "forwarded");
-    start_own_libpmix(); // if that fails, the function says so in its own way
+    start_own_libpmix(); // on failure, the forwarded function returns its own error
     return reinterpret_cast<AnyFunction*>(function);
 }
 

@@ -1,6 +1,6 @@
 #include "pmix_server/native/client/job_fences.hpp"
 
-#include <sys/eventfd.h>
+#include "pmix_server/native/shared/log_tail.hpp"
 
 namespace jobshell::native {
 
@@ -8,17 +8,19 @@ using Outcome = Barrier::Outcome;
 using Notice = request::Notice;
 
 JobFences::JobFences(const SharedMemory& memory, const Greeting& greeting, Channel& channel,
-                     uint32_t local_rank)
+                     KeyValues& values, uint32_t local_rank)
     : memory_(memory), barrier_(memory, static_cast<Barrier::Pace>(greeting.welcome.pace)),
-      channel_(channel),
-      bell_(greeting.welcome.local_size < greeting.welcome.job_size ? greeting.bell.get() : -1),
-      local_rank_(local_rank), round_(memory.slot(local_rank).entered_round),
-      still_entered_(!barrier_.is_released(round_)) {}
+      channel_(channel), local_rank_(local_rank), round_(memory.slot(local_rank).entered_round),
+      still_entered_(!barrier_.is_released(round_)) {
+    if (greeting.wake_shell)
+        leader_.emplace(memory, greeting, values);
+}
 
 pmix_status_t JobFences::pass(uint64_t ticket, bool collect, std::optional<Duration> timeout) {
     std::unique_lock lock(turn_mutex_);
     turn_passed_.wait(lock, [&] { return turn_ == ticket; });
-    // Holding the lock is what keeps the turn; a Damaged from below must not keep it too.
+    // Advance the turn now. The lock alone excludes the next caller, so an exception below cannot
+    // block later fences.
     ++turn_;
     turn_passed_.notify_all();
     return pass_next_round(collect, timeout);
@@ -27,36 +29,51 @@ pmix_status_t JobFences::pass(uint64_t ticket, bool collect, std::optional<Durat
 pmix_status_t JobFences::pass_next_round(bool collect, std::optional<Duration> timeout) {
     if (barrier_.is_abandoned())
         return PMIX_ERR_UNREACH;
-    if (!std::exchange(still_entered_, false) &&
-        barrier_.arrive(local_rank_, ++round_, collect, timeout.has_value())) {
-        if (bell_ >= 0)
-            eventfd_write(bell_, 1);
-        else
-            barrier_.release();
+    const auto start = leader_ ? std::optional(Barrier::Clock::now()) : std::nullopt;
+    if (!std::exchange(still_entered_, false)) {
+        ++round_;
+        if (leader_)
+            mark_unshared(memory_, local_rank_, round_);
+        const bool is_last = barrier_.arrive(local_rank_, round_, collect, timeout.has_value());
+        if (is_last && leader_)
+            leader_->lead(round_, timeout);
+        else if (is_last)
+            barrier_.release(round_);
     }
     if (barrier_.wait_briefly(round_) == Outcome::released)
         return PMIX_SUCCESS;
 
-    const pmix_status_t status = sleep_until_released(timeout);
-    if (status != PMIX_SUCCESS) {
-        if (barrier_.withdraw(local_rank_, round_))
-            --round_;
-        else
-            still_entered_ = true;
-    }
+    const pmix_status_t status =
+        sleep_until_released(start.value_or(Barrier::Clock::now()), timeout);
+    if (status == PMIX_SUCCESS)
+        return status;
+    still_entered_ = !barrier_.withdraw(local_rank_, round_);
+    if (still_entered_)
+        leave_to_shell_if_all_arrived();
+    else
+        --round_;
     return status;
 }
 
-pmix_status_t JobFences::sleep_until_released(std::optional<Duration> timeout) {
+// The round's leader may have stopped or died.
+void JobFences::leave_to_shell_if_all_arrived() {
+    if (leader_ && barrier_.all_arrived(round_))
+        leader_->leave_to_shell(round_);
+}
+
+pmix_status_t JobFences::sleep_until_released(Barrier::Clock::time_point start,
+                                              std::optional<Duration> timeout) {
     constexpr Duration longest_sleep = std::chrono::seconds(2); // then looks for damage
-    const auto start = Barrier::Clock::now();
-    bool told_shell = false;
-    for (Barrier::Clock::duration waited{}; !cancelled_; waited = Barrier::Clock::now() - start) {
+    bool notified_shell = false;
+    while (!cancelled_) {
+        const auto waited = Barrier::Clock::now() - start;
         if (timeout && waited >= *timeout)
-            return PMIX_ERR_TIMEOUT;
-        if (waited >= long_wait && !std::exchange(told_shell, true))
-            channel_.tell(Notice{Notice::Of::long_fence});
-        Barrier::Clock::duration nap = told_shell ? longest_sleep : long_wait - waited;
+            return barrier_.is_released(round_) ? PMIX_SUCCESS : PMIX_ERR_TIMEOUT;
+        if (waited >= long_wait)
+            leave_to_shell_if_all_arrived();
+        if (waited >= long_wait && !std::exchange(notified_shell, true))
+            channel_.send_notice(Notice{Notice::Of::long_fence});
+        Barrier::Clock::duration nap = notified_shell ? longest_sleep : long_wait - waited;
         if (timeout)
             nap = std::min(nap, *timeout - waited);
         const Outcome outcome = barrier_.sleep(round_, nap);
@@ -69,8 +86,11 @@ pmix_status_t JobFences::sleep_until_released(std::optional<Duration> timeout) {
 
 void JobFences::cancel() {
     cancelled_ = true;
-    if (const std::unique_lock idle(turn_mutex_, std::try_to_lock); !idle)
+    if (const std::unique_lock idle(turn_mutex_, std::try_to_lock); !idle) {
         barrier_.wake_sleepers();
+        if (leader_)
+            leader_->cancel();
+    }
 }
 
 } // namespace jobshell::native

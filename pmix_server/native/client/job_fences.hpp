@@ -1,15 +1,14 @@
 #pragma once
 
-#include "pmix_server/native/client/channel.hpp"
+#include "pmix_server/native/client/fence_leader.hpp"
 
 namespace jobshell::native {
 
-// A rank's way through whole-job fences. Overlapping ones take their turns in the order in which
-// they were called.
+// A rank's side of whole-job fences. Concurrent fences run in the order in which they were called.
 class JobFences {
 public:
     JobFences(const SharedMemory& memory, const Greeting& greeting, Channel& channel,
-              uint32_t local_rank);
+              KeyValues& values, uint32_t local_rank);
 
     uint64_t take_ticket() { return next_ticket_++; }
     pmix_status_t pass(uint64_t ticket, bool collect, std::optional<Duration> timeout);
@@ -19,15 +18,17 @@ public:
 
 private:
     pmix_status_t pass_next_round(bool collect, std::optional<Duration> timeout);
-    pmix_status_t sleep_until_released(std::optional<Duration> timeout);
+    pmix_status_t sleep_until_released(Barrier::Clock::time_point start,
+                                       std::optional<Duration> timeout);
+    void leave_to_shell_if_all_arrived();
 
     const SharedMemory& memory_;
     Barrier barrier_;
     Channel& channel_;
-    int bell_; // -1 if the job has no other node
+    std::optional<FenceLeader> leader_; // if the job has other nodes
     uint32_t local_rank_;
     uint64_t round_;
-    bool still_entered_; // in `round_`, though the call that entered it has returned
+    bool still_entered_; // still counted in `round_`, though that call has returned
 
     std::atomic<bool> cancelled_ = false;
     std::atomic<uint64_t> next_ticket_ = 0;

@@ -1,6 +1,7 @@
 #include "pmix_server/native/client/key_values.hpp"
 
 #include "pmix_server/exchange/reserved_keys.hpp"
+#include "pmix_server/native/shared/log_tail.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -22,11 +23,12 @@ bool may_be_put(std::string_view key) {
            key == PMIX_LOCALITY_STRING || key == "pmix.arch";
 }
 
-JobInfo read_job_info(Store& store, uint32_t job_size) {
-    const Store::Found found = store.find(job_size, job_info_key, anyone);
+template <class T>
+T read_shell_entry(Store& store, uint32_t job_size, std::string_view key) {
+    const Store::Found found = store.find(job_size, key, anyone);
     if (!found.value)
         throw Damaged();
-    return wire::decode<JobInfo>(*found.value);
+    return wire::decode<T>(*found.value);
 }
 
 uint8_t audience_of(pmix_scope_t scope) {
@@ -66,7 +68,8 @@ std::string_view checked_key(const char* key) {
 }
 
 KeyValues::KeyValues(SharedMemory& memory, Channel& channel, uint32_t job_size, Rank self)
-    : channel_(channel), store_(memory), job_(read_job_info(store_, job_size)), self_(self),
+    : channel_(channel), memory_(memory), store_(memory), index_(store_, job_size),
+      job_(read_shell_entry<JobInfo>(store_, job_size, job_info_key)), self_(self),
       jobs_(channel, job_, self), slot_(memory.slot(job_.layout.local_rank_of(self))),
       log_(Store::Log::read(slot_)) {}
 
@@ -118,11 +121,12 @@ void KeyValues::commit_for_group(uint64_t context_id,
     publish_log();
 }
 
-// The shell sets the flag and then reads the log, so one of us sees the other.
+// The shell sets `watched` and then reads the log, while we do the reverse. So at least one side
+// sees the other's write.
 void KeyValues::publish_log() {
     log_.publish(slot_);
     if (slot_.watched != 0 && slot_.watched.exchange(0) != 0)
-        channel_.tell(request::Notice{request::Notice::Of::watched_commit});
+        channel_.send_notice(request::Notice{request::Notice::Of::watched_commit});
 }
 
 const std::string* KeyValues::find_private(Rank rank, std::string_view key) const {
@@ -163,9 +167,9 @@ KeyValues::Lookup KeyValues::find(const pmix_proc_t* proc, std::string_view key,
                                       : find_in_other_job(owner, key, directives);
 }
 
-// Open MPI 4.1.0 asks for a key that its peers never put, and counts on OpenPMIx's giving up. Once
-// an MPI is through its first fence, all that it needs has been committed.
-Effort KeyValues::patience_for(std::string_view key, const Directives& directives) const {
+// Open MPI 4.1.0 asks for a key that its peers never put, and relies on OpenPMIx timing out. After
+// its first fence, all that an MPI needs has been committed.
+Effort KeyValues::effort_for(std::string_view key, const Directives& directives) const {
     const bool has_fenced = slot_.entered_round != 0 || job_.fault_tolerant;
     return is_mpi_ && has_fenced && !directives.timeout() && !key.starts_with(group_key_mark)
                ? Effort::wait_briefly
@@ -193,8 +197,8 @@ KeyValues::Lookup KeyValues::find_in_own_job(Rank rank, std::string_view key,
     if (rank == self_ || rank == PMIX_RANK_UNDEF)
         if (const auto values = uncommitted_.find(key); values != uncommitted_.end())
             return OwnedValue(values->second.back().value);
-    for (Rank owner = 0; rank == PMIX_RANK_UNDEF && owner < job_.size(); ++owner)
-        if (const auto value = find_committed(owner, key))
+    if (const auto owner = rank == PMIX_RANK_UNDEF ? index_.owner_of(key) : std::nullopt)
+        if (const auto value = find_committed(*owner, key))
             return OwnedValue(*value);
     require(rank < job_.size(), PMIX_ERR_NOT_FOUND);
 
@@ -207,8 +211,7 @@ KeyValues::Lookup KeyValues::find_in_own_job(Rank rank, std::string_view key,
     require(rank != self_ && !refresh && !directives.flag(PMIX_OPTIONAL) &&
                 !directives.flag(PMIX_IMMEDIATE),
             PMIX_ERR_NOT_FOUND);
-    return request::Get{rank, std::string(key), directives.timeout(),
-                        patience_for(key, directives)};
+    return request::Get{rank, std::string(key), directives.timeout(), effort_for(key, directives)};
 }
 
 KeyValues::Lookup KeyValues::find_in_other_job(const pmix_proc_t& proc, std::string_view key,
@@ -225,7 +228,7 @@ KeyValues::Lookup KeyValues::find_in_other_job(const pmix_proc_t& proc, std::str
         is_reserved(key) || directives.flag(PMIX_OPTIONAL) || directives.flag(PMIX_IMMEDIATE);
     const Effort effort = directives.flag(PMIX_GET_REFRESH_CACHE) ? Effort::refresh
                           : is_hasty                              ? Effort::this_node_only
-                                                                  : patience_for(key, directives);
+                                                                  : effort_for(key, directives);
     return request::Get{proc.rank, std::string(key), directives.timeout(), effort, job->id};
 }
 
@@ -268,6 +271,29 @@ std::optional<OwnedValue> KeyValues::find_reserved(const JobInfo& job, Rank rank
             return OwnedValue(encode_value(borrow_as_pmix(*value)));
     }
     return std::nullopt;
+}
+
+DirectRoutes KeyValues::direct_routes() {
+    const std::lock_guard lock(mutex_);
+    return read_shell_entry<DirectRoutes>(store_, job_.size(), direct_routes_key);
+}
+
+std::optional<std::string> KeyValues::collect_node(uint64_t round, size_t limit) {
+    const std::lock_guard lock(mutex_);
+    return native::collect_node(store_, memory_, job_, round, limit);
+}
+
+void KeyValues::import(std::string_view data) {
+    const std::lock_guard lock(mutex_);
+    Store direct_store(memory_, Copy::direct);
+    for (wire::Reader reader(data); !reader.rest().empty();) {
+        const auto tail = reader.take<LogTail>();
+        if (tail.owner.rank >= job_.size())
+            throw wire::Malformed();
+        if (!job_.is_local(tail.owner.rank))
+            for (const StoreEntry& entry : tail.entries)
+                direct_store.import(tail.owner.rank, entry);
+    }
 }
 
 pmix_value_t* KeyValues::lend(OwnedValue value) {

@@ -4,7 +4,8 @@
 #include "pmix_server/exchange/job_info.hpp"
 #include "pmix_server/native/client/codec.hpp"
 #include "pmix_server/native/client/dynamic_jobs.hpp"
-#include "pmix_server/native/shared/store.hpp"
+#include "pmix_server/native/client/key_index.hpp"
+#include "pmix_server/native/shared/direct_round.hpp"
 
 namespace jobshell::native {
 
@@ -31,6 +32,11 @@ public:
     Lookup find(const pmix_proc_t* proc, std::string_view key, const Directives& directives);
     OwnedValue find_fetched(const request::Get& request, const Reply& reply);
 
+    // For the rank that leads its node through a direct fence.
+    DirectRoutes direct_routes();
+    std::optional<std::string> collect_node(uint64_t round, size_t limit);
+    void import(std::string_view data);
+
     // Keeps a value until Finalize, for a caller that only borrows it.
     pmix_value_t* lend(OwnedValue value);
 
@@ -42,7 +48,7 @@ private:
     using Private = std::map<std::string, std::string, std::less<>>;
 
     void publish_log();
-    request::Get::Effort patience_for(std::string_view key, const Directives& directives) const;
+    request::Get::Effort effort_for(std::string_view key, const Directives& directives) const;
     Lookup find_in_own_job(Rank rank, std::string_view key, const Directives& directives);
     Lookup find_in_other_job(const pmix_proc_t& proc, std::string_view key,
                              const Directives& directives);
@@ -53,7 +59,9 @@ private:
 
     std::mutex mutex_;
     Channel& channel_;
+    SharedMemory& memory_;
     Store store_;
+    KeyIndex index_;
     JobInfo job_;
     Rank self_;
     Jobs jobs_;

@@ -6,7 +6,7 @@ namespace jobshell::native {
 
 inline OwnLibpmix own_libpmix{[](const char* /*name*/) -> void* { return nullptr; }, [] {}};
 
-// Initialises it once, as a tool that connects to no server, and leaves it so.
+// Initialises the program's own libpmix once, as a tool with no server, and never finalizes it.
 void start_own_libpmix();
 
 } // namespace jobshell::native

@@ -103,7 +103,7 @@ void release_results(void* data) {
     std::free(results->infos);
 }
 
-// Returns whether the entry names a channel that there is.
+// Returns whether the entry names a supported channel.
 bool log_entry(const pmix_info_t& entry, const Directives& directives) {
     if (entry.value.type != PMIX_STRING || entry.value.data.string == nullptr)
         return false;

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t max_abort_message = 4096;
 constexpr size_t max_event_size = 1 << 20;
 
-// Nothing for the fence of the whole job that passes in shared memory.
+// The request to send to the shell. Nothing for a whole-job fence, which passes in shared memory.
 std::optional<request::Fence> fence_through_shell(Attachment& self, const pmix_proc_t* procs,
                                                   size_t count, const Directives& directives) {
     const JobInfo& job = self.values.job();
@@ -28,13 +28,14 @@ std::optional<request::Fence> fence_through_shell(Attachment& self, const pmix_p
     return fence;
 }
 
-// It takes a thread, so a process does so only once it shows that it expects others' events.
+// Listening costs a thread, so start only once the process expects events from others.
 void listen_for_events(Attachment& self) {
     self.channel.listen([&self](const PmixEvent& event) { self.events.receive(event); });
 }
 
 bool is_programs_own(pmix_status_t code) {
-    constexpr pmix_status_t highest_external_base = -2000; // it has moved between versions
+    // PMIX_EXTERNAL_ERR_BASE differs between versions.
+    constexpr pmix_status_t highest_external_base = -2000;
     return code > 0 || code <= highest_external_base;
 }
 
@@ -122,12 +123,13 @@ void Progress() {}
 
 pmix_status_t Abort(int status, const char message[], pmix_proc_t procs[], size_t count) {
     return with_attachment([&](Attachment& self) {
-        // A failure ends the jobs that are connected anyway, so the list may name those too.
+        // The list must cover the caller's whole job. It may name connected jobs too, which the
+        // abort ends anyway.
         const JobInfo& job = self.values.job();
         require(self.values.jobs().resolve(procs, count)[job.id].size() == job.size(),
                 PMIX_ERR_PARAM_VALUE_NOT_SUPPORTED);
-        // The task will be killed, so what it has printed must leave its buffers now. Another
-        // thread may hold the lock for good.
+        // The task will be killed, so flush its stdout now. Only try the lock, since another thread
+        // may never release it.
         if (ftrylockfile(stdout) == 0) {
             std::fflush(stdout);
             funlockfile(stdout);
@@ -158,6 +160,10 @@ pmix_status_t Fence_nb(const pmix_proc_t procs[], size_t proc_count, const pmix_
         const auto done = [=, &self](pmix_status_t status) {
             call_back(self, callback, status, data);
         };
+        // Start the thread before taking a ticket. An unused ticket would block all later fences.
+        self.fence_waiter.start();
+        if (callback != nullptr)
+            self.callbacks.start();
         // Tickets must reach the waiter in order.
         const std::lock_guard lock(self.fence_queue_mutex);
         self.fence_waiter.post([&self, done, ticket = self.fences.take_ticket(),

@@ -1,4 +1,4 @@
-// The client links no hwloc. It borrows the one that the program's own libpmix would have used.
+// The client links no hwloc. It uses the hwloc that the program's own libpmix would have used.
 
 #include "pmix_server/native/client/attachment.hpp"
 #include "pmix_server/native/client/own_libpmix.hpp"
@@ -58,7 +58,7 @@ void claim_for_hwloc(char*& source) {
 
 } // namespace
 
-// The topology stays the library's, as the standard has it.
+// The library keeps ownership of the topology, as the standard requires.
 pmix_status_t Load_topology(pmix_topology_t* topology) {
     return guarded([&] {
         require(topology != nullptr);

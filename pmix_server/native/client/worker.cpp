@@ -6,13 +6,22 @@
 
 namespace jobshell::native {
 
+void Worker::start() {
+    const std::lock_guard lock(mutex_);
+    start_thread();
+}
+
+void Worker::start_thread() {
+    if (thread_.joinable())
+        return;
+    require(!finishing_, PMIX_ERR_INIT);
+    thread_ = std::thread([this] { run(); });
+}
+
 void Worker::post(std::function<void()> job) {
     {
         const std::lock_guard lock(mutex_);
-        if (!thread_.joinable()) {
-            require(!finishing_, PMIX_ERR_INIT);
-            thread_ = std::thread([this] { run(); });
-        }
+        start_thread();
         jobs_.push_back(std::move(job));
     }
     changed_.notify_one();
@@ -31,7 +40,7 @@ void Worker::run() {
         lock.unlock();
         try {
             job();
-        } catch (const Failure&) { // it came too late, after Finalize
+        } catch (const Failure&) { // the work came after Finalize
         }
     }
 }

@@ -13,12 +13,15 @@ class Worker {
 public:
     ~Worker() { finish(); }
 
+    // Throws if there is no thread and none can be made. post() does this too.
+    void start();
     void post(std::function<void()> job);
     // Waits for all jobs, and ends the thread.
     void finish();
     bool is_this_thread();
 
 private:
+    void start_thread();
     void run();
 
     std::mutex mutex_;

@@ -6,14 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-// GCC's AddressSanitizer exits unless it is the first library, lest another hide its functions.
-// We hide none. Unlike ASAN_OPTIONS, this outlasts a script that sets options of its own.
+// GCC's AddressSanitizer exits unless it is the first library, in case another interposes its
+// functions. We interpose none. Unlike ASAN_OPTIONS, this hook survives a script that sets its own
+// options.
 EXPORTED const char* __asan_default_options(void) {
     return "verify_asan_link_order=0";
 }
 
-// These pass their environment to other nodes or later jobs, where this job's files are not.
-static bool is_launcher(const char* program) {
+// Launchers pass their environment to other nodes or later jobs, which lack this job's files.
+bool is_launcher_program(void) {
+    const char* program = program_invocation_short_name;
     static const char* const names[] = {"mpiexec", "mpirun", "srun",    "sbatch", "salloc",
                                         "jsrun",   "bsub",   "blaunch", "qsub",   "flux"};
     for (size_t index = 0; index < sizeof names / sizeof *names; ++index) {
@@ -27,7 +29,7 @@ static bool is_launcher(const char* program) {
 }
 
 __attribute__((constructor)) static void leave_a_launchers_environment(void) {
-    char* list = is_launcher(program_invocation_short_name) ? getenv("LD_PRELOAD") : NULL;
+    char* list = is_launcher_program() ? getenv("LD_PRELOAD") : NULL;
     char* entry = list != NULL ? strstr(list, our_path()) : NULL;
     if (entry == NULL)
         return;

@@ -1,5 +1,4 @@
-// What the preloaded library and the native client, which it opens at PMIx_Init, know of each
-// other.
+// The interface between the preloaded library and the native client, which it opens at PMIx_Init.
 #pragma once
 
 #include <stdbool.h>
@@ -12,9 +11,10 @@ typedef Word AnyFunction(Word, Word, Word, Word, Word, Word, Word, Word);
 
 // The libpmix that the program would use without us.
 struct OwnLibpmix {
-    // Also looks in the libraries that it needs. Null if none has the symbol.
+    // Searches the libpmix and its dependencies. Null if none has the symbol.
     void* (*find)(const char* name);
-    // To be called before it is initialised: from then on, its calls to itself stay inside it.
+    // Call this before initialising the libpmix. From then on, its calls to itself are not
+    // redirected.
     void (*will_start)(void);
 };
 

@@ -22,7 +22,8 @@ static void keep(struct Search* search, const struct dl_phdr_info* object) {
     search->found.dlpi_phnum = object->dlpi_phnum;
 }
 
-// An MPI may have PMIx inside, so names prove nothing: it is the caller, or else the first.
+// An MPI may embed PMIx, so file names prove nothing. Of the objects that define PMIx_Init, prefer
+// the caller, or else take the first.
 static int consider(struct dl_phdr_info* object, size_t size, void* context) {
     (void)size;
     struct Search* search = context;
@@ -42,7 +43,7 @@ const struct dl_phdr_info* own_libpmix(const void* caller) {
     if (found == NULL)
         return NULL;
     found->object = search.found;
-    // Its addresses are kept, so it must outlast the plug-in that brought it.
+    // We keep addresses in this library, so it must outlast the plug-in that loaded it.
     const int flags = RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE;
     found->handle = dlopen != NULL ? dlopen(search.found.dlpi_name, flags) : NULL;
     if (!atomic_compare_exchange_strong(&own, &known, found))

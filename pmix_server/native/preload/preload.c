@@ -1,4 +1,5 @@
-// Defines the calls of the API table, and decides who gets each.
+// Defines the calls of the API table, and routes each to the native client or the program's own
+// libpmix.
 
 #include "preload.h"
 
@@ -29,17 +30,19 @@ static struct Call calls[call_count] = {
 #include "../api_table.inc"
 };
 
-static _Atomic(void*) client; // set for as long as it gets the calls
+static _Atomic(void*) client; // set while the native client serves the calls
 static atomic_bool is_launcher;
 static atomic_bool own_is_running;
 
-// An MPI with PMIx inside cannot be told from that PMIx, so its calls all stay the client's.
+// If an MPI embeds PMIx, its calls look like that PMIx's internal ones, so they all still go to the
+// client.
 static void own_will_start(void) {
     own_is_running = is_libpmix(own_libpmix(NULL));
 }
 
 static void* open_client(const struct dl_phdr_info* own) {
-    // Versions 2 to 6 share a soname, but values grew in 3, which also brought PMIx_IOF_pull.
+    // PMIx 2 to 6 share a soname, but pmix_value_t grew in version 3. PMIx_IOF_pull marks 3 and
+    // later.
     if (dlopen == NULL || (own != NULL && original_function(own, "PMIx_IOF_pull") == NULL))
         return NULL;
     const char* preload = our_path();
@@ -65,9 +68,43 @@ static AnyFunction* function_of_client(struct Call* call, void* library) {
     return function;
 }
 
+// Programs look these calls up to learn whether they have a PMIx at all, and find our definitions.
+static Word answer_no(void) {
+    return 0;
+}
+
+static Word answer_empty_text(void) {
+    return (Word) "";
+}
+
+static Word answer_not_initialised(void) {
+    const int pmix_err_init = -31;
+    return (Word)pmix_err_init;
+}
+
+typedef void Answer(void); // the type that may be cast to any other
+
+static Answer* answer_without_libpmix(const struct Call* call) {
+    if (call == &calls[call_Initialized] || call == &calls[call_Data_compress] ||
+        call == &calls[call_Data_decompress])
+        return (Answer*)answer_no;
+    const bool returns_text = call == &calls[call_Get_version] ||
+                              call == &calls[call_Get_attribute_name] ||
+                              call == &calls[call_Get_attribute_string];
+    if (returns_text)
+        return (Answer*)answer_empty_text;
+    // These return text that the caller frees.
+    if (call == &calls[call_App_string] || call == &calls[call_Info_string] ||
+        call == &calls[call_Value_string])
+        return (Answer*)answer_no;
+    return (Answer*)answer_not_initialised;
+}
+
 static AnyFunction* function_of_own_libpmix(struct Call* call, const void* caller) {
     AnyFunction* function = atomic_load_explicit(&call->own, memory_order_acquire);
-    if (function == NULL && own_libpmix(caller) != NULL)
+    if (function == NULL && own_libpmix(caller) == NULL)
+        return (AnyFunction*)answer_without_libpmix(call);
+    if (function == NULL)
         call->own = function = (AnyFunction*)find_own_symbol(call->name);
     if (function == NULL) {
         fprintf(stderr, "jobshell: the program called %s, which its libpmix does not have\n",

@@ -1,9 +1,9 @@
-// A preload is passed over by dlsym on a library's handle, which is PAMI's way, and by
-// RTLD_DEEPBIND, which is MPItrampoline's. So when a libpmix has been loaded, its entries for our
-// calls are pointed at us, in this process's copy of its symbol table.
+// dlsym on a library's handle (PAMI) and RTLD_DEEPBIND (MPItrampoline) both bypass a preload. So
+// once a libpmix is loaded, we patch this process's copy of its symbol table to point at our calls.
 
 #include "preload.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -62,6 +62,13 @@ static bool set_writable(const struct dl_phdr_info* object, void* begin, void* e
                     PROT_READ | (flags & PF_X ? PROT_EXEC : 0) | (writable ? PROT_WRITE : 0)) == 0;
 }
 
+void rebind_slot(const struct dl_phdr_info* object, ElfW(Addr) * slot, ElfW(Addr) function) {
+    if (set_writable(object, slot, slot + 1, true)) {
+        *slot = function;
+        set_writable(object, slot, slot + 1, false);
+    }
+}
+
 struct Redirection {
     const struct dl_phdr_info* libpmix;
     const struct dl_phdr_info* user;
@@ -79,14 +86,17 @@ static void include_symbol(const char* name, AnyFunction* function, void* contex
         work->last = symbol;
 }
 
+static void point_at(ElfW(Sym) * symbol, const struct dl_phdr_info* object, Word function) {
+    symbol->st_size = symbol->st_value;
+    symbol->st_value = function - object->dlpi_addr;
+    symbol->st_other = ELF64_ST_VISIBILITY(symbol->st_other); // POWER: no local entry point
+}
+
 static void redirect_symbol(const char* name, AnyFunction* function, void* context) {
     const struct dl_phdr_info* libpmix = ((struct Redirection*)context)->libpmix;
     ElfW(Sym)* symbol = find_definition(loaded_object(libpmix), name);
-    if (symbol == NULL)
-        return;
-    symbol->st_size = symbol->st_value;
-    symbol->st_value = (ElfW(Addr))function - libpmix->dlpi_addr;
-    symbol->st_other = ELF64_ST_VISIBILITY(symbol->st_other); // POWER: no local entry point
+    if (symbol != NULL)
+        point_at(symbol, libpmix, (Word)function);
 }
 
 static void rebind(const char* name, const ElfW(Sym) * symbol, ElfW(Addr) * slot, void* context) {
@@ -95,13 +105,11 @@ static void rebind(const char* name, const ElfW(Sym) * symbol, ElfW(Addr) * slot
         !has_address(work->libpmix, (void*)*slot))
         return;
     AnyFunction* function = our_function(name);
-    if (function != NULL && set_writable(work->user, slot, slot + 1, true)) {
-        *slot = (ElfW(Addr))function;
-        set_writable(work->user, slot, slot + 1, false);
-    }
+    if (function != NULL)
+        rebind_slot(work->user, slot, (ElfW(Addr))function);
 }
 
-// What was loaded together with the libpmix may be bound to it already.
+// Objects that were loaded together with the libpmix may be bound to it already.
 static int rebind_user(struct dl_phdr_info* object, size_t size, void* context) {
     (void)size;
     ((struct Redirection*)context)->user = object;
@@ -127,6 +135,44 @@ static int redirect_if_libpmix(struct dl_phdr_info* object, size_t size, void* c
     return 0;
 }
 
+struct Rebinding {
+    const struct dl_phdr_info* user;
+    ElfW(Addr) from;
+    ElfW(Addr) to;
+};
+
+static void rebind_if_bound(const char* name, const ElfW(Sym) * symbol, ElfW(Addr) * slot,
+                            void* context) {
+    const struct Rebinding* work = context;
+    if (symbol->st_shndx == SHN_UNDEF && strstr(name, "MPI_") != NULL && *slot == work->from)
+        rebind_slot(work->user, slot, work->to);
+}
+
+static int rebind_mpi_user(struct dl_phdr_info* object, size_t size, void* context) {
+    (void)size;
+    ((struct Rebinding*)context)->user = object;
+    if (needs_library(loaded_object(object), "libmpi"))
+        visit_references(loaded_object(object), rebind_if_bound, context);
+    return 0;
+}
+
+void* redirect_mpi_call(const struct dl_phdr_info* mpi, const char* profiling_name, Word function) {
+    void* original = original_function(mpi, profiling_name);
+    if (original == NULL)
+        return NULL;
+    for (const char* name = profiling_name; name <= profiling_name + 1; ++name) {
+        ElfW(Sym)* symbol = find_definition(loaded_object(mpi), name);
+        if (original_function(mpi, name) == original &&
+            set_writable(mpi, symbol, symbol + 1, true)) {
+            point_at(symbol, mpi, function);
+            set_writable(mpi, symbol, symbol + 1, false);
+        }
+    }
+    struct Rebinding work = {NULL, (ElfW(Addr))original, function};
+    dl_iterate_phdr(rebind_mpi_user, &work);
+    return original;
+}
+
 static int has_new_objects(struct dl_phdr_info* object, size_t size, void* context) {
     (void)size;
     (void)context;
@@ -140,6 +186,9 @@ static int has_new_objects(struct dl_phdr_info* object, size_t size, void* conte
 // all that it opened, and before the library's code runs. Wrapping dlopen and dlsym instead would
 // change whose search path they use, and stand in the way of sanitizers and PAMI's CUDA hook.
 EXPORTED void __gmon_start__(void) {
-    if (dl_iterate_phdr(has_new_objects, NULL) == 1)
-        dl_iterate_phdr(redirect_if_libpmix, NULL);
+    // Valgrind's library is initialised before libc, which sets `environ`.
+    if (environ == NULL || dl_iterate_phdr(has_new_objects, NULL) != 1)
+        return;
+    dl_iterate_phdr(redirect_if_libpmix, NULL);
+    tune_loaded_mpi();
 }

@@ -3,12 +3,12 @@
 namespace jobshell::native {
 namespace {
 
-// For a rank that does not listen, or does not read. Past it, events are dropped.
+// The limit for a rank that does not listen or does not read. Further events are dropped.
 constexpr size_t most_kept_bytes = 4 << 20;
 
 } // namespace
 
-void EventQueues::listen(const Caller& caller) {
+void EventQueues::listen(const PendingCall& caller) {
     Queue& queue = queues_[caller.rank];
     if (const auto stream = caller.connection.lock())
         for (const auto& bytes : queue.frames)

@@ -3,7 +3,7 @@
 #include "pmix_server/exchange/pmix_calls.hpp"
 #include "pmix_server/exchange/reserved_keys.hpp"
 #include "pmix_server/native/server/event_queues.hpp"
-#include "pmix_server/native/server/job_fence.hpp"
+#include "pmix_server/native/server/relayed_rounds.hpp"
 
 #include <algorithm>
 #include <list>
@@ -14,14 +14,13 @@ namespace {
 using Notice = request::Notice::Of;
 
 Fd bound_socket(const std::string& name) {
-    Fd socket(checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
-    const SocketAddress address(name);
-    checked(bind(socket.get(), address.get(), address.size), "cannot bind a socket");
+    Fd socket = local_socket::bind_to(name);
+    checked(socket.get(), "cannot make a socket");
     return socket;
 }
 
 Barrier::Pace pace_for(const JobInfo& job) {
-    // Across nodes, ranks that take turns on a CPU would keep the shells from it.
+    // Across nodes the shells need CPU time too, which spinning ranks would take from them.
     if (job.hosts.size() > 1)
         return job.layout.count_on(job.node) > 2 && !job.oversubscribed ? Barrier::Pace::yield
                                                                         : Barrier::Pace::sleep;
@@ -33,14 +32,15 @@ public:
     explicit NativeFrontEnd(Namespace& nspace)
         : nspace_(nspace),
           memory_(SharedMemory::create(nspace.local_ranks().size(), nspace.job().size())),
-          values_(nspace, memory_), events_(nspace),
-          job_fence_(nspace, memory_, values_, [this] { job_fence_.pass_on_arrival(); }),
-          socket_name_("jobshell-" + random_hex(24)),
+          values_(nspace, memory_), events_(nspace), socket_name_("jobshell-" + random_hex(24)),
           listener_(nspace.loop(), bound_socket(socket_name_),
                     [this](Fd socket) { accept(std::move(socket)); }),
           sweeper_(nspace.loop(), [this] {
               connections_.remove_if([](const Connection& old) { return !old.stream->open(); });
-          }) {}
+          }) {
+        if (nspace.job().hosts.size() > 1 && !nspace.job().fault_tolerant)
+            relayed_rounds_.emplace(nspace, memory_, values_);
+    }
 
     void prepare_task(Rank rank, TaskContact& contact) override {
         const std::string& name_space = nspace_.job().name_space;
@@ -57,12 +57,29 @@ public:
 
     bool has_entered(Rank rank, const FenceId& fence) const override {
         return is_in_shared_memory(fence.group, fence.detail)
-                   ? job_fence_.has_entered(rank, fence.round)
+                   ? memory_.slot(nspace_.job().layout.local_rank_of(rank)).entered_round >=
+                         fence.round
                    : nspace_.has_entered(rank, fence);
     }
 
-    std::vector<Wait> waits() override { return job_fence_.waits(); }
-    void fail_abandoned_waits() override { job_fence_.abandon(); }
+    std::vector<Wait> waits() override { return fence_waits(nspace_, memory_); }
+    void fail_abandoned_waits() override {
+        Barrier(memory_).abandon();
+        if (relayed_rounds_)
+            relayed_rounds_->wake_leader();
+    }
+
+    void on_relay_request(uint64_t round) override {
+        if (relayed_rounds_)
+            relayed_rounds_->on_request(round);
+    }
+
+    // The task may have been the last to arrive, and have ended before it could wake the shell.
+    void task_ended(Rank /*rank*/) override {
+        if (relayed_rounds_)
+            relayed_rounds_->enter_due_rounds();
+    }
+
     void serve_fetch(const Fetch& request) override { values_.serve_fetch(request); }
     void job_removed(const JobInfo& job) override { values_.other_jobs().job_removed(job); }
 
@@ -84,11 +101,17 @@ private:
     };
 
     void accept(Fd socket) {
+        std::vector<int> descriptors{memory_.fd()};
+        if (relayed_rounds_)
+            std::ranges::copy(relayed_rounds_->descriptors(), std::back_inserter(descriptors));
         const Welcome welcome{.local_size = memory_.local_size(),
                               .job_size = nspace_.job().size(),
-                              .pace = static_cast<uint32_t>(pace_for(nspace_.job()))};
-        if (!peer_is_same_user(socket.get()) ||
-            !send_welcome(socket.get(), welcome, memory_.fd(), job_fence_.bell()))
+                              .pace = static_cast<uint32_t>(pace_for(nspace_.job())),
+                              .descriptors = static_cast<uint32_t>(descriptors.size())};
+        if (!local_socket::peer_is_same_user(socket.get()) ||
+            !local_socket::send_descriptors(
+                socket.get(), {reinterpret_cast<const char*>(&welcome), sizeof welcome},
+                descriptors))
             return;
         Connection& connection = connections_.emplace_back();
         connection.stream = std::make_shared<Stream>(
@@ -104,34 +127,34 @@ private:
                 throw wire::Malformed();
             const auto body = first_frame(bytes, max_frame_size);
             if (body)
-                dispatch(connection, wire::decode<Request>(*body));
+                dispatch(connection, wire::decode<ClientRequest>(*body));
             return body ? frame_header_size + body->size() : 0;
         } catch (const wire::Malformed&) {
             connection.stream->close();
             sweeper_.start({});
             if (connection.rank)
-                nspace_.host().report(task_event::Misbehaved{
+                nspace_.host().report(task_event::ProtocolError{
                     *connection.rank, "sent a malformed message on its PMIx socket"});
             return 0;
         }
     }
 
-    void dispatch(Connection& connection, const Request& request) {
+    void dispatch(Connection& connection, const ClientRequest& request) {
         const auto* attach = std::get_if<request::Attach>(&request.body);
         if ((attach != nullptr) == connection.rank.has_value())
             throw wire::Malformed();
-        const Caller caller{attach != nullptr ? attach->rank : *connection.rank, request.id,
-                            connection.stream};
+        const PendingCall caller{attach != nullptr ? attach->rank : *connection.rank, request.id,
+                                 connection.stream};
         std::visit([&](const auto& body) { serve(caller, body); }, request.body);
         if (attached_[caller.rank].lock() == connection.stream)
             connection.rank = caller.rank;
     }
 
-    void serve(const Caller& caller, const request::Attach& /*request*/) {
+    void serve(const PendingCall& caller, const request::Attach& /*request*/) {
         const JobInfo& job = nspace_.job();
         if (caller.rank >= job.size() || !job.is_local(caller.rank))
             throw wire::Malformed();
-        drain_task(caller.rank); // its last process may have gone without our having heard yet
+        drain_task(caller.rank); // the rank's previous process may have exited unnoticed
         if (const auto earlier = attached_[caller.rank].lock(); earlier && earlier->open())
             return caller.reply(PMIX_ERR_INIT);
         attached_[caller.rank] = caller.connection;
@@ -140,7 +163,7 @@ private:
         caller.reply(PMIX_SUCCESS);
     }
 
-    void serve(const Caller& caller, const request::Notice& notice) {
+    void serve(const PendingCall& caller, const request::Notice& notice) {
         switch (notice.what) {
         case Notice::listens:
             return events_.listen(caller);
@@ -160,7 +183,8 @@ private:
         throw wire::Malformed();
     }
 
-    // The counter there cannot tell whether a rank that died had arrived.
+    // Fault-tolerant jobs do not use the shared counter, which cannot tell whether a dead rank had
+    // arrived.
     bool is_in_shared_memory(const RankSet& group,
                              const std::optional<FenceId::Detail>& detail) const {
         return !detail && group == nspace_.everyone() && !nspace_.job().fault_tolerant;
@@ -176,7 +200,7 @@ private:
         });
     }
 
-    void serve(const Caller& caller, const request::Fence& fence) {
+    void serve(const PendingCall& caller, const request::Fence& fence) {
         const JobId job = nspace_.job().id;
         FenceId id{FrontEndKind::native, fence.group};
         id.detail = fence.detail;
@@ -197,46 +221,46 @@ private:
         nspace_.exchange().collectives().enter(collective, std::move(arrival));
     }
 
-    void serve(const Caller& caller, const request::Get& get) {
+    void serve(const PendingCall& caller, const request::Get& get) {
         if ((!get.other_job && get.owner >= nspace_.job().size()) || get.key.size() > max_key_size)
             throw wire::Malformed();
         values_.get(caller, get);
     }
 
-    void serve(const Caller& caller, const request::Describe& request) {
+    void serve(const PendingCall& caller, const request::Describe& request) {
         if (const auto description = values_.other_jobs().describe(request))
             caller.reply(PMIX_SUCCESS, wire::encode(*description));
         else
             caller.reply(PMIX_ERR_NOT_FOUND);
     }
 
-    void serve(const Caller& caller, const request::Spawn& spawn) {
+    void serve(const PendingCall& caller, const request::Spawn& spawn) {
         nspace_.spawn(caller.rank, spawn.job, [caller](const SpawnResult& result) {
             caller.reply(result.error.empty() ? PMIX_SUCCESS : PMIX_ERR_JOB_FAILED_TO_LAUNCH,
                          result.name_space);
         });
     }
 
-    void serve(const Caller& caller, const request::Names& request) {
+    void serve(const PendingCall& caller, const request::Names& request) {
         nspace_.ask_names(
             caller.rank, FrontEndKind::native, request.call, [caller](const names::Answer& answer) {
                 caller.reply(pmix_status_of(answer.status), wire::encode(answer.found));
             });
     }
 
-    void serve(const Caller& caller, const request::Notify& request) {
+    void serve(const PendingCall& caller, const request::Notify& request) {
         if (!are_running(request.listed))
             return caller.reply(PMIX_ERR_UNREACH);
         events_.raise(caller.rank, request);
         caller.reply(PMIX_SUCCESS);
     }
 
-    // There is no reply: the caller waits to be ended with the rest.
-    void serve(const Caller& caller, const request::Abort& abort) {
+    // There is no reply: the caller waits to be killed with the rest of the job.
+    void serve(const PendingCall& caller, const request::Abort& abort) {
         nspace_.host().report(task_event::Aborted{caller.rank, abort.code, abort.message});
     }
 
-    void serve(const Caller& caller, const request::RemoveAtEnd& removal) {
+    void serve(const PendingCall& caller, const request::RemoveAtEnd& removal) {
         for (const std::string& path : removal.files)
             nspace_.host().remove_at_end(path);
         for (const std::string& path : removal.trees)
@@ -244,7 +268,7 @@ private:
         caller.reply(PMIX_SUCCESS);
     }
 
-    void serve(const Caller& caller, const request::Refused& refusal) {
+    void serve(const PendingCall& caller, const request::Refused& refusal) {
         nspace_.host().report(task_event::Refused{caller.rank, refusal.call});
         caller.reply(PMIX_SUCCESS);
     }
@@ -253,7 +277,7 @@ private:
     SharedMemory memory_;
     Values values_;
     EventQueues events_;
-    JobFence job_fence_;
+    std::optional<RelayedRounds> relayed_rounds_;
     std::string socket_name_;
     Listener listener_;
     std::list<Connection> connections_;

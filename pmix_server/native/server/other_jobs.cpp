@@ -31,7 +31,7 @@ std::optional<Description> OtherJobs::describe(const request::Describe& request)
     return description;
 }
 
-void OtherJobs::keep(Proc owner, const Entry& entry) {
+void OtherJobs::keep(Proc owner, const StoreEntry& entry) {
     if (info_of(owner.job) == nullptr)
         return;
     Value& value = jobs_[owner.job].values[{owner.rank, std::string(entry.key)}][entry.audience];

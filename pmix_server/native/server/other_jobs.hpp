@@ -13,7 +13,7 @@ public:
     explicit OtherJobs(Exchange& exchange) : exchange_(exchange) {}
 
     std::optional<Description> describe(const request::Describe& request);
-    void keep(Proc owner, const Entry& entry);
+    void keep(Proc owner, const StoreEntry& entry);
     Store::Found find(Proc owner, std::string_view key) const;
     bool is_on_this_node(Proc proc) const;
     void job_removed(const JobInfo& job);

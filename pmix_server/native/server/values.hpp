@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pmix_server/native/server/caller.hpp"
 #include "pmix_server/native/server/other_jobs.hpp"
+#include "pmix_server/native/server/pending_call.hpp"
 
 #include <unordered_map>
 
@@ -14,37 +14,28 @@ public:
 
     OtherJobs& other_jobs() { return other_jobs_; }
     void share_topology();
+    void share(std::string_view key, std::string_view value);
 
-    // What a local rank has committed, and these processes may lack.
+    // The values that a local rank has committed and that `readers` may lack.
     std::string collect(Rank rank, const ProcSet& readers);
-    // The same for all local ranks, and the job's other nodes.
-    std::string collect_all();
-    // Every node has now been given all that the last collect_all() returned.
-    void mark_shared() { shared_lengths_ = collected_lengths_; }
+    // The same for all local ranks, in a round of the whole-job fence.
+    std::string collect_node(uint64_t round);
     void import(std::string_view data);
 
-    void get(const Caller& caller, const request::Get& request);
+    void get(const PendingCall& caller, const request::Get& request);
     void serve_fetch(const Fetch& request);
 
 private:
-    struct RemoteLog {
-        Store::Log log;
-        uint64_t known = 0; // no value up to this position is missing
-    };
-
     Slot& slot_of(Rank rank) const;
-    void export_log(Rank owner, const Store::Log& log, uint64_t known, Audience readers,
-                    wire::Writer& writer);
-    void reply_for_other_job(const Caller& caller, Proc owner, const std::string& key);
+    void reply_for_other_job(const PendingCall& caller, Proc owner, const std::string& key);
 
     Namespace& nspace_;
     SharedMemory& memory_;
     Store store_;
     Store::Log own_log_;
     bool has_topology_ = false;
-    std::vector<uint64_t> collected_lengths_; // of local logs, by local rank
-    std::vector<uint64_t> shared_lengths_;
-    std::unordered_map<Rank, RemoteLog> remote_logs_;
+    // For ranks of other nodes: the position up to which the main copy lacks no value.
+    std::unordered_map<Rank, uint64_t> known_lengths_;
     OtherJobs other_jobs_;
 };
 

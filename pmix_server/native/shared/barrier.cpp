@@ -52,8 +52,8 @@ bool Barrier::arrive(uint32_t local_rank, uint64_t round, bool collect, bool tim
     slot.timed.store(timed ? 1 : 0, std::memory_order_relaxed);
     slot.entered_round.store(round, std::memory_order_release);
     if (collect)
-        control_.collecting_round.store(round, std::memory_order_relaxed);
-    const uint64_t arrivals = control_.arrivals.fetch_add(1, std::memory_order_acq_rel) + 1;
+        control_.collecting_rounds[round % 2].store(round, std::memory_order_relaxed);
+    const uint64_t arrivals = control_.arrivals.fetch_add(1) + 1;
     slot.counted_round.store(round, std::memory_order_release);
     return arrivals == round * memory_.local_size();
 }
@@ -72,8 +72,8 @@ bool Barrier::withdraw(uint32_t local_rank, uint64_t round) {
     return false;
 }
 
-// The counter lies between what the ranks had counted before it was read and what they have entered
-// afterwards, unless one withdraws meanwhile.
+// Unless a rank withdraws meanwhile, the counter is at least the sum of `counted_round` read before
+// it, and at most the sum of `entered_round` read after it.
 void Barrier::check_counter() const {
     uint64_t least = 0;
     uint64_t most = 0;
@@ -94,11 +94,11 @@ void Barrier::check_counter() const {
 }
 
 bool Barrier::all_arrived(uint64_t round) const {
-    return control_.arrivals.load(std::memory_order_acquire) == round * memory_.local_size();
+    return control_.arrivals.load() >= round * memory_.local_size();
 }
 
 bool Barrier::collects(uint64_t round) const {
-    return control_.collecting_round.load(std::memory_order_relaxed) == round;
+    return control_.collecting_rounds[round % 2].load(std::memory_order_relaxed) == round;
 }
 
 Barrier::Outcome Barrier::state(uint64_t round) const {
@@ -122,7 +122,8 @@ Barrier::Outcome Barrier::wait_briefly(uint64_t round) {
     if (pace_ == Pace::sleep || outcome != Outcome::waiting)
         return outcome;
 
-    // A yield that takes longer than a turn of all ranks went to a process that does not yield.
+    // If a yield takes longer than all ranks need to run once, the CPU went to a process that does
+    // not yield.
     const Clock::duration turn = 500us + 25us * memory_.local_size();
     Clock::time_point now = Clock::now();
     const Clock::time_point end = now + turn;
@@ -156,8 +157,11 @@ Barrier::Outcome Barrier::sleep(uint64_t round, Clock::duration longest) {
     return state(round);
 }
 
-void Barrier::release() {
-    control_.released.fetch_add(one_round);
+void Barrier::release(uint64_t round) {
+    auto word = static_cast<uint32_t>((round - 1) * one_round);
+    while (!control_.released.compare_exchange_weak(word, word + one_round))
+        if (rounds_ahead(word, round) != -1)
+            return;
     if (control_.sleepers.load() != 0)
         wake_sleepers();
 }

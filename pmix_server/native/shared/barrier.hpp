@@ -17,7 +17,7 @@ public:
     enum class Pace : uint8_t {
         spin,  // every rank has a CPU
         yield, // ranks share CPUs, or the shell needs one to hear from other nodes
-        sleep, // the same, and the ranks are so few that waking them costs less than yielding
+        sleep, // as for yield, but with so few ranks that waking them is cheaper
     };
 
     explicit Barrier(const SharedMemory& memory, Pace pace = Pace::yield)
@@ -25,9 +25,9 @@ public:
 
     // Whether this was the round's last arrival on this node.
     bool arrive(uint32_t local_rank, uint64_t round, bool collect, bool timed);
-    // Takes an arrival back, unless the node's other ranks are all in.
+    // Withdraws an arrival, unless all of the node's other ranks have arrived.
     bool withdraw(uint32_t local_rank, uint64_t round);
-    bool all_arrived(uint64_t round) const;
+    bool all_arrived(uint64_t round) const; // true also once the round is released
     bool collects(uint64_t round) const;
     // Throws Damaged if the counter has been overwritten, which would leave a fence waiting for
     // nobody.
@@ -36,12 +36,13 @@ public:
     Outcome state(uint64_t round) const;
     bool is_abandoned() const;
     bool is_released(uint64_t round) const;
-    // Stays awake for a moment, as the pace says. One thread at a time.
+    // Spins or yields for a moment, as the Pace says. One thread at a time.
     Outcome wait_briefly(uint64_t round);
     // May return early.
     Outcome sleep(uint64_t round, Clock::duration longest);
 
-    void release();
+    // Does nothing if the round has been released: a rank and the shell may both try.
+    void release(uint64_t round);
     void abandon();
     void wake_sleepers();
 

@@ -30,7 +30,8 @@ uint64_t directory_offset(uint32_t local_size) {
 }
 
 uint64_t heap_offset(uint32_t local_size, uint32_t job_size) {
-    return round_up(directory_offset(local_size) + (job_size + 1) * sizeof(uint64_t), page_size());
+    return round_up(directory_offset(local_size) + 2 * (job_size + 1) * sizeof(DirectoryEntry),
+                    page_size());
 }
 
 // The memory is a file, and the kernel kills a process that grows one past its limit.
@@ -66,7 +67,7 @@ SharedMemory::SharedMemory(Fd file, uint32_t local_size, uint32_t job_size)
     char* start = at(0, heap_offset(local_size, job_size));
     control_ = reinterpret_cast<Control*>(start);
     slots_ = reinterpret_cast<Slot*>(start + sizeof(Control));
-    directory_ = reinterpret_cast<std::atomic<uint64_t>*>(start + directory_offset(local_size));
+    directory_ = reinterpret_cast<DirectoryEntry*>(start + directory_offset(local_size));
 }
 
 void SharedMemory::check() const {
@@ -90,12 +91,15 @@ void SharedMemory::catch_up(uint64_t offset, uint64_t size) {
     known_size_ = file_size;
 }
 
-uint64_t SharedMemory::allocate(uint64_t size) {
+uint64_t SharedMemory::allocate(uint64_t size, Copy copy) {
+    Region& region = copy == Copy::direct ? control_->direct_region : *own_region_;
     size = round_up(size, 8);
-    if (size > region_end_ - region_next_) {
+    uint64_t offset = region.next.load(std::memory_order_relaxed);
+    if (offset + size > region.end.load(std::memory_order_relaxed)) {
         check();
-        region_size_ = std::min(std::max(region_size_ * 2, page_size()), largest_spare_region);
-        const uint64_t length = round_up(std::max(size, region_size_), page_size());
+        const uint64_t usual_size =
+            std::min(std::max(region.usual_size * 2, page_size()), largest_spare_region);
+        const uint64_t length = round_up(std::max(size, usual_size), page_size());
         const uint64_t start = control_->heap_end.fetch_add(length, std::memory_order_relaxed);
         if (start > max_size || length > max_size - start)
             throw Error("a node's PMIx values passed the limit of 64 GiB");
@@ -106,12 +110,14 @@ uint64_t SharedMemory::allocate(uint64_t size) {
             error = posix_fallocate(fd(), static_cast<off_t>(start), static_cast<off_t>(length));
         if (error != 0)
             throw system_error("cannot grow shared memory", error);
-        // Touched pages are mapped many to a fault in the readers.
+        // Touch the pages now, so that readers map many of them with each page fault.
         std::memset(at(start, length), 0, std::min(length, largest_spare_region));
-        region_next_ = start;
-        region_end_ = start + length;
+        region.usual_size = usual_size;
+        region.next = offset = start; // set before `end`, in case the writer dies in between
+        region.end = start + length;
     }
-    return std::exchange(region_next_, region_next_ + size);
+    region.next.store(offset + size, std::memory_order_relaxed);
+    return offset;
 }
 
 } // namespace jobshell::native

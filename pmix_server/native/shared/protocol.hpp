@@ -1,18 +1,16 @@
 #pragma once
 
-// What a native client and its shell say over their Unix socket. The shell speaks first, with a
-// Welcome that carries the shared memory and its bell, an eventfd. After that, each frame holds a
-// Request or a Reply.
+// The protocol between a native client and its shell, over a Unix socket. The shell first sends a
+// Welcome, which carries the descriptors of a Greeting. After that, each frame holds a
+// ClientRequest or a Reply.
 
 #include "pmix_server/exchange/messages.hpp"
 #include "pmix_server/exchange/spawn.hpp"
 #include "pmix_server/native/shared/barrier.hpp"
 #include "support/frame.hpp"
+#include "support/local_socket.hpp"
 #include "support/rank_set.hpp"
 #include "support/text.hpp"
-
-#include <sys/socket.h>
-#include <sys/un.h>
 
 namespace jobshell::native {
 
@@ -22,11 +20,12 @@ constexpr const char* namespace_variable = "JOBSHELL_PMIX_NAMESPACE";
 // The shell's own entries in the Store.
 constexpr std::string_view job_info_key = "job";
 constexpr std::string_view topology_key = "topology";
+constexpr std::string_view direct_routes_key = "routes";
 
 // A rank tells the shell of a whole-job fence only once it has waited this long.
 constexpr Duration long_wait{200};
 
-constexpr uint32_t protocol_version = 2;
+constexpr uint32_t protocol_version = 3;
 constexpr uint32_t max_frame_size = 16 << 20;
 constexpr size_t max_reply_data = max_frame_size / 2;
 
@@ -35,6 +34,16 @@ struct Welcome {
     uint32_t local_size = 0;
     uint32_t job_size = 0;
     uint32_t pace = 0; // a Barrier::Pace
+    uint32_t descriptors = 0;
+};
+
+struct Greeting {
+    Welcome welcome;
+    Fd memory;
+    // The rest only in a job of several nodes.
+    Fd wake_shell;  // an eventfd
+    Fd wake_leader; // an eventfd, for the leader that waits on the socket
+    Fd direct_socket;
 };
 
 // What the shell sends, as a Reply with id 0, to a client that listens.
@@ -43,25 +52,18 @@ struct PmixEvent {
     std::string source_name_space;
     Rank source_rank = 0;
     std::string infos;            // a value that holds their array; empty if the source has died
-    std::optional<Proc> sender{}; // who is not told again
-
-    static auto fields(auto& self) {
-        return std::tie(self.code, self.source_name_space, self.source_rank, self.infos,
-                        self.sender);
-    }
+    std::optional<Proc> sender{}; // does not get the event back
 };
 
 struct Description {
     JobInfo job;
-    std::vector<JobId> forgotten; // of the known jobs, those that ended long ago
-    static auto fields(auto& self) { return std::tie(self.job, self.forgotten); }
+    std::vector<JobId> forgotten; // jobs in `known` that ended long ago
 };
 
 namespace request {
 
 struct Attach {
     Rank rank = 0;
-    static auto fields(auto& self) { return std::tie(self.rank); }
 };
 
 struct Notice {
@@ -74,7 +76,6 @@ struct Notice {
         listens
     };
     Of what{};
-    static auto fields(auto& self) { return std::tie(self.what); }
 };
 
 // Any collective but the whole-job fence in shared memory. A new group's reply has its context id.
@@ -83,9 +84,6 @@ struct Fence {
     bool collect = false;
     std::optional<Duration> timeout;
     std::optional<FenceId::Detail> detail{};
-    static auto fields(auto& self) {
-        return std::tie(self.group, self.collect, self.timeout, self.detail);
-    }
 };
 
 // Answered once the key is in the node's Store or, for another job's rank, with the value.
@@ -97,28 +95,22 @@ struct Get {
     std::optional<Duration> timeout;
     Effort effort = Effort::wait;
     std::optional<JobId> other_job{};
-    static auto fields(auto& self) {
-        return std::tie(self.owner, self.key, self.timeout, self.effort, self.other_job);
-    }
 };
 
 // Answered with a Description.
 struct Describe {
     std::string name_space;
     std::vector<JobId> known; // the other jobs that the client has been told of
-    static auto fields(auto& self) { return std::tie(self.name_space, self.known); }
 };
 
 // Answered with the new job's namespace.
 struct Spawn {
     SpawnRequest job;
-    static auto fields(auto& self) { return std::tie(self.job); }
 };
 
 // Answered with the names that were found.
 struct Names {
     names::Request call;
-    static auto fields(auto& self) { return std::tie(self.call); }
 };
 
 struct Notify {
@@ -127,62 +119,36 @@ struct Notify {
     Range range{};
     ProcSet listed;
     PmixEvent event;
-    static auto fields(auto& self) { return std::tie(self.range, self.listed, self.event); }
 };
 
 struct Abort {
     int code = 0;
     std::string message;
-    static auto fields(auto& self) { return std::tie(self.code, self.message); }
 };
 
 struct RemoveAtEnd {
     std::vector<std::string> files;
     std::vector<std::string> trees;
-    static auto fields(auto& self) { return std::tie(self.files, self.trees); }
 };
 
 struct Refused {
     std::string call;
-    static auto fields(auto& self) { return std::tie(self.call); }
 };
 
 } // namespace request
 
-struct Request {
+struct ClientRequest {
     using Body = std::variant<request::Attach, request::Notice, request::Fence, request::Get,
                               request::Abort, request::RemoveAtEnd, request::Refused,
                               request::Describe, request::Spawn, request::Names, request::Notify>;
     uint64_t id = 0; // 0 wants no reply
     Body body;
-    static auto fields(auto& self) { return std::tie(self.id, self.body); }
 };
 
 struct Reply {
     uint64_t id = 0;
     int status = 0; // a pmix_status_t
     std::string data{};
-    static auto fields(auto& self) { return std::tie(self.id, self.status, self.data); }
 };
-
-// An address in the abstract namespace, which needs no file and has no limit on TMPDIR's length.
-struct SocketAddress {
-    explicit SocketAddress(std::string_view name);
-    const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&address); }
-
-    sockaddr_un address{AF_UNIX, {}};
-    socklen_t size;
-};
-
-bool peer_is_same_user(int socket);
-
-struct Greeting {
-    Welcome welcome;
-    Fd memory;
-    Fd bell;
-};
-
-bool send_welcome(int socket, const Welcome& welcome, int memory, int bell);
-std::optional<Greeting> receive_welcome(int socket);
 
 } // namespace jobshell::native

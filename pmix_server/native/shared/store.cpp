@@ -37,12 +37,10 @@ Store::Log Store::Log::read(const Slot& slot) {
     log.length = slot.log_length.load();
     log.last_record = slot.last_record.load(std::memory_order_acquire);
     log.last_rewritten = slot.last_rewritten.load(std::memory_order_acquire);
-    log.distinct_keys = slot.distinct_keys.load(std::memory_order_relaxed);
     return log;
 }
 
 void Store::Log::publish(Slot& slot) const {
-    slot.distinct_keys.store(distinct_keys, std::memory_order_relaxed);
     slot.last_rewritten.store(last_rewritten, std::memory_order_release);
     slot.last_record.store(last_record, std::memory_order_release);
     slot.log_length.store(length);
@@ -72,8 +70,9 @@ std::atomic<uint64_t>* Store::words_of(uint64_t buffer, uint64_t size) {
         memory_.at(buffer + sizeof(Buffer), words_in(size) * word_size));
 }
 
-// The writer fills the spare buffer and then swaps the two, so one that dies leaves a whole value.
-void Store::rewrite(const Record& record, const Entry& entry) {
+// The writer fills the spare buffer and then swaps the two, so a writer that dies leaves a whole
+// value.
+void Store::rewrite(const Record& record, const StoreEntry& entry) {
     auto& buffers = *reinterpret_cast<Buffers*>(record.value);
     const uint64_t size = entry.value.size();
     uint64_t offset = buffers.spare.load(std::memory_order_relaxed);
@@ -81,7 +80,7 @@ void Store::rewrite(const Record& record, const Entry& entry) {
         offset == 0 ? 0 : buffer_at(offset).capacity.load(std::memory_order_relaxed);
     if (offset == 0 || capacity < size) {
         const uint64_t room = std::max(size, std::min<uint64_t>(capacity * 2, max_value_size));
-        offset = memory_.allocate(sizeof(Buffer) + room);
+        offset = memory_.allocate(sizeof(Buffer) + room, written_);
         buffer_at(offset).capacity.store(room, std::memory_order_relaxed);
     }
     Buffer& buffer = buffer_at(offset);
@@ -98,8 +97,8 @@ void Store::rewrite(const Record& record, const Entry& entry) {
                         std::memory_order_relaxed);
 }
 
-// A copy counts if its buffer was the current one, at one position, before and after.
-Entry Store::entry_of(const Record& record) {
+// A copy is valid if its buffer was current, with the same position, before and after the copying.
+StoreEntry Store::entry_of(const Record& record) {
     if (record.header.rewritable == 0)
         return {record.key, std::string_view(record.value, record.header.value_size),
                 record.header.audience, record.header.position};
@@ -128,7 +127,7 @@ Entry Store::entry_of(const Record& record) {
     throw Damaged();
 }
 
-// A buffer that has been overtaken since it was found counts as the newest there can be.
+// A buffer that is being rewritten has no position, and counts as newer than any other.
 uint64_t Store::position_of(const Record& record) {
     if (record.header.rewritable == 0)
         return record.header.position;
@@ -172,9 +171,9 @@ std::atomic<uint64_t>& Store::cell_for(Table table, std::string_view key, uint64
 }
 
 // The old table stays as it is, for readers that are still in it.
-Store::Table Store::grow_table(uint32_t owner, Table old) {
+Store::Table Store::grow_table(DirectoryEntry& directory, Table old) {
     const uint64_t capacity = std::max(first_capacity, old.capacity * 4);
-    const uint64_t word = memory_.allocate(capacity * sizeof(uint64_t)) |
+    const uint64_t word = memory_.allocate(capacity * sizeof(uint64_t), written_) |
                           static_cast<uint64_t>(std::countr_zero(capacity)) << offset_bits;
     const Table table = table_at(word);
     for (uint64_t index = 0; index < old.capacity; ++index) {
@@ -187,17 +186,17 @@ Store::Table Store::grow_table(uint32_t owner, Table old) {
             }
         }
     }
-    memory_.directory_entry(owner).store(word, std::memory_order_release);
+    directory.table.store(word, std::memory_order_release);
     return table;
 }
 
-uint64_t Store::write_record(Header header, const Entry& entry) {
+uint64_t Store::write_record(Header header, const StoreEntry& entry) {
     header.position = entry.position;
     header.value_size = header.rewritable != 0 ? sizeof(Buffers) : entry.value.size();
     header.key_size = entry.key.size();
     header.audience = entry.audience;
     const uint64_t size = sizeof header + header.value_size + header.key_size;
-    const uint64_t offset = memory_.allocate(size);
+    const uint64_t offset = memory_.allocate(size, written_);
     char* bytes = memory_.at(offset, size);
     std::memcpy(bytes, &header, sizeof header);
     entry.key.copy(bytes + sizeof header + header.value_size, header.key_size);
@@ -208,12 +207,23 @@ uint64_t Store::write_record(Header header, const Entry& entry) {
     return offset;
 }
 
-void Store::append(uint32_t owner, Log& log, Entry entry) {
+void Store::append(uint32_t owner, Log& log, StoreEntry entry) {
     if (entry.position == 0)
         entry.position = log.length + 1;
-    Table table = table_at(memory_.directory_entry(owner).load(std::memory_order_acquire));
-    if (log.distinct_keys >= table.capacity / 2)
-        table = grow_table(owner, table);
+    append(memory_.directory_entry(owner, written_), log, entry);
+}
+
+void Store::import(uint32_t owner, const StoreEntry& entry) {
+    DirectoryEntry& directory = memory_.directory_entry(owner, written_);
+    Log log{.last_record = directory.last_record.load(std::memory_order_acquire)};
+    append(directory, log, entry);
+}
+
+void Store::append(DirectoryEntry& directory, Log& log, const StoreEntry& entry) {
+    Table table = table_at(directory.table.load(std::memory_order_acquire));
+    const uint64_t distinct_keys = directory.distinct_keys.load(std::memory_order_relaxed);
+    if (distinct_keys >= table.capacity / 2)
+        table = grow_table(directory, table);
     uint64_t content = 0;
     std::atomic<uint64_t>& cell = cell_for(table, entry.key, content);
     const uint64_t newest = content & offset_mask;
@@ -228,13 +238,16 @@ void Store::append(uint32_t owner, Log& log, Entry entry) {
         last = write_record({.previous = last, .shadowed = newest, .rewritable = old.has_value()},
                             entry);
         cell.store(hash_of(entry.key) << offset_bits | last, std::memory_order_release);
-        log.distinct_keys += newest == 0 ? 1 : 0;
+        directory.distinct_keys.store(distinct_keys + (newest == 0 ? 1 : 0),
+                                      std::memory_order_relaxed);
+        directory.last_record.store(log.last_record, std::memory_order_release);
     }
     log.length = std::max(log.length, entry.position);
 }
 
-uint64_t Store::newest_record(uint32_t owner, std::string_view key) {
-    const Table table = table_at(memory_.directory_entry(owner).load(std::memory_order_acquire));
+uint64_t Store::newest_record(uint32_t owner, std::string_view key, Copy copy) {
+    const Table table =
+        table_at(memory_.directory_entry(owner, copy).table.load(std::memory_order_acquire));
     uint64_t content = 0;
     if (table.capacity > 0)
         cell_for(table, key, content);
@@ -250,29 +263,32 @@ bool Store::log_has(uint32_t owner, const Log& log, std::string_view key) {
 
 Store::Found Store::find(uint32_t owner, std::string_view key, Audience reader) {
     copies_.clear();
-    const uint64_t newest = newest_record(owner, key);
+    bool exists = false;
     // A key may have one value for this node and another for the rest.
     std::optional<Record> best;
-    for (uint64_t offset = newest; offset != 0;) {
-        const Record record = read(offset);
-        if ((record.header.audience & reader) != 0 &&
-            (!best || position_of(record) > position_of(*best)))
-            best = record;
-        offset = record.header.shadowed;
+    for (const Copy copy : {Copy::main, Copy::direct}) {
+        for (uint64_t offset = newest_record(owner, key, copy); offset != 0;) {
+            const Record record = read(offset);
+            if ((record.header.audience & reader) != 0 &&
+                (!best || position_of(record) > position_of(*best)))
+                best = record;
+            offset = record.header.shadowed;
+            exists = true;
+        }
     }
     if (!best)
-        return {newest != 0, std::nullopt};
+        return {exists, std::nullopt};
     return {true, entry_of(*best).value};
 }
 
-std::vector<Entry> Store::tail(uint32_t owner, const Log& log, uint64_t known) {
+std::vector<StoreEntry> Store::tail(uint32_t owner, const Log& log, uint64_t known) {
     copies_.clear();
-    // A record that the log does not have yet replaces nothing, as it would not be sent.
+    // A newer record replaces an older one only once it is in the log, since only then is it sent.
     const auto is_replaced = [&](const Record& first) {
         const auto newest = record_for(newest_record(owner, first.key), first.header.audience);
         return newest && newest->offset != first.offset && newest->offset <= log.last_rewritten;
     };
-    std::vector<Entry> entries;
+    std::vector<StoreEntry> entries;
     for (uint64_t offset = log.last_record; offset != 0;) {
         const Record record = read(offset);
         if (record.header.position <= known)
@@ -288,6 +304,18 @@ std::vector<Entry> Store::tail(uint32_t owner, const Log& log, uint64_t known) {
         offset = record.header.previous;
     }
     return entries;
+}
+
+void Store::list_new_keys(uint32_t owner, Copy copy, uint64_t& seen,
+                          std::vector<std::string_view>& keys) {
+    const uint64_t last =
+        memory_.directory_entry(owner, copy).last_record.load(std::memory_order_acquire);
+    for (uint64_t offset = last; offset > seen;) {
+        const Record record = read(offset);
+        keys.push_back(record.key);
+        offset = record.header.previous;
+    }
+    seen = last;
 }
 
 } // namespace jobshell::native

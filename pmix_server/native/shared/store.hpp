@@ -15,31 +15,26 @@ constexpr size_t max_value_size = max_payload_size + 16; // with its type and le
 // Who may read a value, as bits.
 enum Audience : uint8_t { same_node = 1, other_nodes = 2, anyone = same_node | other_nodes };
 
-struct Entry {
+struct StoreEntry {
     std::string_view key;
     std::string_view value;
     uint8_t audience = anyone;
     uint64_t position = 0; // among all that its owner has committed, from 1
-
-    static auto fields(auto& self) {
-        return std::tie(self.key, self.value, self.audience, self.position);
-    }
 };
 
-// Committed values in shared memory. Each owner has a log and a hash table over it, with one
-// writer: the rank itself, or the shell for a rank of another node. The writer publishes with
-// release stores and readers acquire, so nobody locks.
+// Committed values in shared memory. Each owner has a log and a hash table over it, with one writer
+// for each Copy. The writer publishes with release stores and readers acquire, so nobody locks.
 //
-// A key's first value never changes, and is read in place. Later ones take turns in two buffers, so
-// that memory follows the live data. Those are read into a copy, which lasts until the next call.
+// A key's first value never changes, and is read in place. Later values alternate between two
+// buffers, so that memory use follows the live data. Reading a later value makes a copy, which
+// lasts until the next call.
 class Store {
 public:
     // The writer's state.
     struct Log {
-        uint64_t last_record = 0;    // of the first values
-        uint64_t last_rewritten = 0; // of the keys that have had another since
-        uint64_t distinct_keys = 0;
-        uint64_t length = 0; // the highest position
+        uint64_t last_record = 0;    // among keys' first values
+        uint64_t last_rewritten = 0; // among keys that were put again
+        uint64_t length = 0;         // the highest position
 
         static Log read(const Slot& slot);
         void publish(Slot& slot) const;
@@ -49,25 +44,33 @@ public:
         std::optional<std::string_view> value; // none if it is for another audience
     };
 
-    explicit Store(SharedMemory& memory) : memory_(memory) {}
+    // A Store reads both copies, and writes only `written`.
+    explicit Store(SharedMemory& memory, Copy written = Copy::main)
+        : memory_(memory), written_(written) {}
 
-    // An entry with no position takes the next. One that is older than its key's value is dropped.
-    void append(uint32_t owner, Log& log, Entry entry);
+    // An entry with no position gets the next position. An entry older than its key's current value
+    // is dropped.
+    void append(uint32_t owner, Log& log, StoreEntry entry);
+    // The same for a rank of another node, whose log is never sent on from here.
+    void import(uint32_t owner, const StoreEntry& entry);
     Found find(uint32_t owner, std::string_view key, Audience reader);
-    // Whether the key is in the log as far as it goes. Its table may be further along.
+    // Whether the key is in the published part of the log. The hash table may be ahead of the log.
     bool log_has(uint32_t owner, const Log& log, std::string_view key);
     // The values that are past a position, and have not been replaced.
-    std::vector<Entry> tail(uint32_t owner, const Log& log, uint64_t known);
+    std::vector<StoreEntry> tail(uint32_t owner, const Log& log, uint64_t known);
+    // Adds the keys that a copy has gained since the record `seen`, and advances `seen`.
+    void list_new_keys(uint32_t owner, Copy copy, uint64_t& seen,
+                       std::vector<std::string_view>& keys);
 
 private:
     struct Header {
-        uint64_t previous; // in its list of the log
+        uint64_t previous; // in the same list of the log
         uint64_t shadowed; // the record before this one with the same key
         uint64_t position;
         uint32_t value_size;
         uint16_t key_size;
         uint8_t audience;
-        uint8_t rewritable; // its value is Buffers
+        uint8_t rewritable; // the value is a Buffers
     };
     struct Buffers {
         std::atomic<uint64_t> current;
@@ -90,20 +93,22 @@ private:
         uint64_t capacity = 0;
     };
 
+    void append(DirectoryEntry& directory, Log& log, const StoreEntry& entry);
     Record read(uint64_t offset);
-    Entry entry_of(const Record& record);
+    StoreEntry entry_of(const Record& record);
     uint64_t position_of(const Record& record);
     std::optional<Record> record_for(uint64_t newest, uint8_t audience);
-    uint64_t write_record(Header header, const Entry& entry);
+    uint64_t write_record(Header header, const StoreEntry& entry);
     Buffer& buffer_at(uint64_t offset);
     std::atomic<uint64_t>* words_of(uint64_t buffer, uint64_t size);
-    void rewrite(const Record& record, const Entry& entry);
+    void rewrite(const Record& record, const StoreEntry& entry);
     Table table_at(uint64_t directory_word);
-    uint64_t newest_record(uint32_t owner, std::string_view key);
-    Table grow_table(uint32_t owner, Table old);
+    uint64_t newest_record(uint32_t owner, std::string_view key, Copy copy = Copy::main);
+    Table grow_table(DirectoryEntry& directory, Table old);
     std::atomic<uint64_t>& cell_for(Table table, std::string_view key, uint64_t& content);
 
     SharedMemory& memory_;
+    Copy written_;
     std::list<std::string> copies_;
 };
 

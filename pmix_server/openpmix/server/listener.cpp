@@ -4,8 +4,11 @@
 #include "support/error.hpp"
 
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 
 #include <map>
 #include <mutex>
@@ -59,7 +62,7 @@ void add_port(const std::string& job, Fd port) {
     ports().by_job[job] = std::move(port);
 }
 
-// The shell has the socket open too, so closing it would not take it out of the poller.
+// The shell has the socket open too, so closing our copy would not remove it from epoll.
 void remove_port(const std::string& job) {
     const std::lock_guard lock(ports().mutex);
     if (const auto port = ports().by_job.extract(job))
@@ -75,5 +78,27 @@ extern "C" int listen(int socket, int /*backlog*/) noexcept {
 
 extern "C" int accept(int /*socket*/, sockaddr* address, socklen_t* size) {
     return jobshell::openpmix::accept_own_user(address, size);
+}
+
+// The library calls send() only to answer a handshake. If that fails, version 4.2 frees the rank's
+// record twice, and later deadlocks or crashes for all jobs. So report success: a dead client then
+// seems to connect, and is lost like any other.
+extern "C" ssize_t send(int socket, const void* bytes, size_t size, int flags) {
+    const ssize_t sent = sendto(socket, bytes, size, flags | MSG_NOSIGNAL, nullptr, 0);
+    const bool client_died = sent < 0 && (errno == EPIPE || errno == ECONNRESET);
+    return client_died ? static_cast<ssize_t>(size) : sent;
+}
+
+// Clients leave Nagle's algorithm on. So after a message that gets no reply, as in PMIx_Finalize,
+// they would send nothing until our delayed acknowledgement, 40 ms later. Such messages are short,
+// and acknowledging all at once would slow fences and Gets by a tenth.
+extern "C" ssize_t read(int descriptor, void* bytes, size_t size) {
+    constexpr size_t header_size = 16; // which the library reads apart from the body
+    constexpr size_t longest_unanswered = 40;
+    const iovec buffer{bytes, size};
+    const ssize_t count = readv(descriptor, &buffer, 1);
+    if (const int on = 1; count > 0 && size != header_size && size <= longest_unanswered)
+        setsockopt(descriptor, IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on); // fails on a pipe
+    return count;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,10 +1,10 @@
 #pragma once
 
-// Tasks are told their server's port before the server exists, so the shell opens it, and hands it
-// over at the first call. OpenPMIx cannot be given a socket. So this program defines listen() and
-// accept(), which the library's calls then reach: the socket that it would listen on is replaced by
-// an epoll descriptor that holds the jobs' ports. That also keeps other users away from the
-// library, which believes the user id that a caller claims.
+// Tasks are told their server's port before the server exists, so the shell opens the port and
+// hands it over at the first connection. OpenPMIx cannot be given a socket, so this program
+// interposes listen() and accept(), and replaces the library's listening socket by an epoll
+// descriptor that holds the jobs' ports. That also keeps other users away from the library, which
+// trusts the user id that a client claims.
 
 #include "support/fd.hpp"
 

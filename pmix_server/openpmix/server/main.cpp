@@ -15,7 +15,7 @@
 namespace jobshell::openpmix {
 namespace {
 
-// It has a socket for each of the node's ranks.
+// The server needs a socket for each of the node's ranks.
 void set_limits() {
     const rlimit no_core{};
     setrlimit(RLIMIT_CORE, &no_core);
@@ -29,19 +29,19 @@ void set_limits() {
     set_limits();
     open_side_channel();
     const Fd error_stream(dup(STDERR_FILENO));
-    // It is never destroyed, as the library's threads run until the process ends.
+    // The server is never destroyed, as the library's threads run until the process ends.
     static Server& server =
         *new Server(wire::decode<down::Start>(receive_frame(shell_socket).value_or("")));
-    const auto grant = [&](down::Request request) {
-        if (request == down::Request::flush) {
+    const auto grant = [&](down::ServerCommand request) {
+        if (request == down::ServerCommand::flush) {
             server.flush();
             send_to_shell(up::Flushed{});
         } else { // stdout is /dev/null
-            dup2(request == down::Request::mute ? STDOUT_FILENO : error_stream.get(),
+            dup2(request == down::ServerCommand::mute ? STDOUT_FILENO : error_stream.get(),
                  STDERR_FILENO);
         }
     };
-    const Overloaded obey{
+    const Overloaded handle_order{
         grant,
         [](down::AddJob&& order) { server.add_job(std::move(order.job)); },
         [](const down::Listen& order) { add_port(order.name_space, receive_port()); },
@@ -50,14 +50,14 @@ void set_limits() {
         [](const down::RequestData& request) { server.request_data(request); },
         [](const down::Notify& order) { server.notify(order); }};
     while (const std::optional<std::string> body = receive_frame(shell_socket))
-        std::visit(obey, wire::decode<Down>(*body));
+        std::visit(handle_order, wire::decode<Down>(*body));
     _exit(0);
 }
 
 } // namespace
 } // namespace jobshell::openpmix
 
-int main() {
+int main() { // NOLINT(bugprone-exception-escape): if the shell cannot be told, it sees the crash
     using namespace jobshell;
     struct stat status {};
     if (fstat(openpmix::shell_socket, &status) != 0 || !S_ISSOCK(status.st_mode)) {

@@ -18,7 +18,8 @@ namespace {
 
 using Owned = std::unique_ptr<char, void (*)(void*)>;
 
-// A rank's keys take 6 kB. In a larger job, those of other nodes get only what the maps imply.
+// A rank's keys take 6 kB. In a larger job, ranks of other nodes get only the keys that the node
+// and rank maps imply.
 constexpr uint32_t most_ranks_fully_described = 8192;
 
 // Inherited settings are an outer launcher's, or meant for the tasks' MPI.
@@ -28,8 +29,8 @@ std::string configured(const std::string& library) {
             unsetenv(name.c_str());
     setenv("PMIX_MCA_gds", "hash", 1);    // the only store that every client generation can use
     setenv("PMIX_MCA_psec", "native", 1); // a client that lacks munge complains if it is offered
-    setenv("PMIX_MCA_pmix_event_caching_window", "0", 1); // tell of a lost client at once
-    setenv("HWLOC_PLUGINS_PATH", "", 1);                  // they are slow to load
+    setenv("PMIX_MCA_pmix_event_caching_window", "0", 1); // report a lost client at once
+    setenv("HWLOC_PLUGINS_PATH", "", 1);                  // plug-ins are slow to load
     // A library that has been moved since it was built would not find its help texts.
     const auto texts = std::filesystem::path(library).parent_path() / "../share/pmix";
     if (is_present(texts))
@@ -37,7 +38,7 @@ std::string configured(const std::string& library) {
     return library;
 }
 
-// The library borrows it for good. Given none, it would discover the machine again.
+// The library keeps using this topology for ever. Given none, it would discover the machine again.
 hwloc_topology_t load_topology(const std::string& xml) {
     static hwloc_topology_t topology = nullptr;
     if (hwloc_topology_init(&topology) != 0 ||
@@ -142,7 +143,7 @@ void Server::register_namespace(const JobInfo& job) const {
                   static_cast<int>(local_size), list.data(), list.size(), nullptr, nullptr);
 }
 
-// The library takes them in order, so only the last call need wait.
+// The library registers clients in order, so only the last call need wait.
 void Server::register_clients(const JobInfo& job) const {
     const pmix_op_cbfunc_t without_waiting = [](pmix_status_t /*status*/, void* /*context*/) {};
     const std::vector<Rank> ranks = job.layout.ranks_on(job.node);
@@ -153,7 +154,7 @@ void Server::register_clients(const JobInfo& job) const {
     }
 }
 
-// The library frees its record of a Get from the job, so those are ended first.
+// Removing a job frees the library's records of its pending Gets, so finish those Gets first.
 void Server::remove_job(const std::string& name_space) const {
     remove_port(name_space);
     for (const Ticket ticket : calls_that_need(name_space))
@@ -171,11 +172,11 @@ void Server::complete(down::Complete result) const {
         [kept = std::move(result)]() mutable { openpmix::complete(std::move(kept)); });
 }
 
-// The key is looked for first, so that if it is there, it is in the data too.
+// Look for the key before fetching the data, so that a key that is found is also in the data.
 void Server::request_data(const down::RequestData& request) const {
     const auto forward = [](pmix_status_t status, char* data, size_t size, void* context) {
         const std::unique_ptr<up::OfClient> answer(static_cast<up::OfClient*>(context));
-        if (auto* found = std::get_if<up::Data>(&answer->news); found && status == PMIX_SUCCESS)
+        if (auto* found = std::get_if<up::Data>(&answer->payload); found && status == PMIX_SUCCESS)
             found->data.emplace(data, data + size);
         send_to_shell(*answer);
     };
@@ -200,7 +201,7 @@ bool Server::has_key(const pmix_proc_t& owner, const std::string& key) const {
     return status == PMIX_SUCCESS || status == PMIX_ERR_EXISTS_OUTSIDE_SCOPE;
 }
 
-// Open MPI takes every process in the event for a dead one, except in an array.
+// Open MPI takes every process named in the event to be dead, unless it is named in an array.
 void Server::notify(const down::Notify& order) const {
     struct Event {
         pmix_proc_t dead;
@@ -221,19 +222,19 @@ void Server::notify(const down::Notify& order) const {
                   PMIX_RANGE_CUSTOM, event->info.data(), event->info.size(), release, event);
 }
 
-// An event takes two turns of the library's loop to reach its handler. The wait is limited because
-// a caller that never finishes its handshake blocks the library.
+// An event takes two turns of the library's loop to reach its handler. If the library hangs, so
+// does this, and the shell stops giving this server jobs.
 void Server::flush() const {
     for (int turn = 0; turn < 3; ++turn) {
         const auto turned = std::make_shared<std::promise<void>>();
         const std::future<void> done = turned->get_future();
         on_library_thread([turned] { turned->set_value(); });
-        if (done.wait_for(std::chrono::seconds(1)) == std::future_status::timeout)
-            return;
+        done.wait();
     }
 }
 
-// The library has no call for this, but calls back from there when it fails to find a client.
+// The library has no call to run work on its thread, but it calls back from that thread when it
+// fails to find a client.
 void Server::on_library_thread(std::function<void()> work) const {
     using Work = std::function<void()>;
     const pmix_op_cbfunc_t run = [](pmix_status_t /*status*/, void* context) {

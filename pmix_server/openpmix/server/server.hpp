@@ -16,7 +16,7 @@ public:
     void request_data(const down::RequestData& request) const;
     void notify(const down::Notify& order) const;
 
-    // Waits until the library has done what it was asked, and told of the clients that it has lost.
+    // Waits until the library has handled all requests, and has reported the clients that it lost.
     void flush() const;
 
 private:

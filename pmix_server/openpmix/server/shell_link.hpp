@@ -9,8 +9,9 @@ namespace jobshell::openpmix {
 
 constexpr int shell_socket = 3;
 
-// Receives the side channel. From then on a crash is reported there, and the process keeps its
-// sockets open until the shell has heard, so that no client can fail of the crash before that.
+// Receives the side channel. From then on a crash is reported on it, and the process keeps its
+// sockets open until the shell has read the report, so that no client fails before the shell knows
+// why.
 void open_side_channel();
 Fd receive_port();
 

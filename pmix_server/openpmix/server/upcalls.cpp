@@ -30,14 +30,14 @@ NamedProc named(const pmix_proc_t& proc) {
     return {proc.nspace, proc.rank};
 }
 
-void tell(const pmix_proc_t& client, decltype(up::OfClient::news) news) {
+void send_client_message(const pmix_proc_t& client, decltype(up::OfClient::payload) payload) {
     up::OfClient message{named(client), {}};
-    message.news = std::move(news);
+    message.payload = std::move(payload);
     send_to_shell(message);
 }
 
 pmix_status_t refuse(const pmix_proc_t& client, const std::string& call) {
-    tell(client, TaskEvent(task_event::Refused{client.rank, call}));
+    send_client_message(client, TaskEvent(task_event::Refused{client.rank, call}));
     return PMIX_ERR_NOT_SUPPORTED;
 }
 
@@ -60,26 +60,27 @@ pmix_status_t on_client(Procs client, void* /*object*/, pmix_op_cbfunc_t /*done*
                         void* /*context*/) {
     if (const auto job = job_of(*client))
         make_process_dir(*job, client->rank); // now, as the client goes on at once
-    tell(*client, up::Presence::connected);
+    send_client_message(*client, up::Presence::connected);
     return PMIX_OPERATION_SUCCEEDED;
 }
 
 pmix_status_t on_finalize(Procs client, void* /*object*/, pmix_op_cbfunc_t /*done*/,
                           void* /*context*/) {
-    tell(*client, up::Presence::finalized);
+    send_client_message(*client, up::Presence::finalized);
     return PMIX_OPERATION_SUCCEEDED;
 }
 
-// It is never completed: the caller waits to be ended with the rest.
+// The call is never completed: the caller waits to be killed with the rest of the job.
 pmix_status_t on_abort(Procs client, void* /*object*/, int code, const char* message,
                        pmix_proc_t* procs, size_t count, pmix_op_cbfunc_t /*done*/,
                        void* /*context*/) {
     const auto job = job_of(*client);
     const auto targets = job ? ranks_named(procs, count, job->name_space, job->size()) : RankSet();
     if (job && (!targets || targets->size() != job->size()))
-        return refuse(*client, "PMIx_Abort of a part of the job"); // its client reports success
+        // The client's PMIx_Abort returns success anyway.
+        return refuse(*client, "PMIx_Abort of a part of the job");
     const std::string text = message != nullptr ? message : "";
-    tell(*client, TaskEvent(task_event::Aborted{client->rank, code, text}));
+    send_client_message(*client, TaskEvent(task_event::Aborted{client->rank, code, text}));
     return PMIX_SUCCESS;
 }
 
@@ -131,7 +132,7 @@ pmix_status_t on_spawn(Procs client, Infos info, size_t info_count, const pmix_a
     const Ticket ticket = await_shell([=](const down::Complete& result) {
         done(result.status, make_proc(result.data, 0).nspace, context);
     });
-    tell(*client, up::Spawn{ticket, std::move(*request)});
+    send_client_message(*client, up::Spawn{ticket, std::move(*request)});
     return PMIX_SUCCESS;
 }
 
@@ -144,7 +145,7 @@ std::vector<std::string> list_of(char** keys) {
 
 pmix_status_t ask_names(Procs client, names::Request request, OnComplete then) {
     const Ticket ticket = await_shell(std::move(then));
-    tell(*client, up::Names{ticket, std::move(request)});
+    send_client_message(*client, up::Names{ticket, std::move(request)});
     return PMIX_SUCCESS;
 }
 
@@ -197,8 +198,8 @@ pmix_status_t on_unpublish(Procs client, char** keys, Infos /*info*/, size_t /*c
     return ask_names(client, names::Unpublish{list_of(keys)}, giving_status(done, context));
 }
 
-// Given an error in place of a callback, OpenPMIx 4.2 leaves the earlier callers waiting. It does
-// not say who called, so a local member is named.
+// If this returned an error and did not call back, OpenPMIx 4.2 would leave earlier callers
+// waiting. The library does not say who called, so the refusal names a local member.
 pmix_status_t on_group(pmix_group_operation_t /*operation*/, char* /*name*/, Procs procs,
                        size_t count, Infos /*info*/, size_t /*info_count*/, pmix_info_cbfunc_t done,
                        void* context) {
@@ -240,7 +241,7 @@ pmix_notification_fn_t lost_client_handler() {
               size_t /*count*/, pmix_info_t* /*results*/, size_t /*result_count*/,
               pmix_event_notification_cbfunc_fn_t done, void* context) {
         if (source != nullptr)
-            tell(*source, up::Presence::lost);
+            send_client_message(*source, up::Presence::lost);
         done(PMIX_EVENT_ACTION_COMPLETE, nullptr, 0, nullptr, nullptr, context);
     };
 }

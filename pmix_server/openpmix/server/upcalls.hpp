@@ -1,6 +1,7 @@
 #pragma once
 
-// What the library asks of its host. Its calls come on its own thread, and go on to the shell.
+// The library's upcalls to its host. They run on the library's thread, and are forwarded to the
+// shell.
 
 #include "pmix_server/exchange/job_info.hpp"
 #include "pmix_server/openpmix/library.hpp"

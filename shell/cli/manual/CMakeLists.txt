@@ -4,7 +4,7 @@ if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
 endif()
 
 add_executable(fill_manual fill_manual.cpp)
-target_link_libraries(fill_manual PRIVATE jobshell_shell)
+target_link_libraries(fill_manual PRIVATE jobshell_cli)
 
 set(templates jobshell.1.in completion.bash.in completion.zsh.in)
 set(outputs man/man1/jobshell.1 bash-completion/completions/jobshell zsh/site-functions/_jobshell)

@@ -4,8 +4,8 @@
 #include "lua-free-config/options.hpp"
 #include "shell/cli/help.hpp"
 #include "shell/cli/option_table.hpp"
-#include "shell/installation.hpp"
 #include "support/fd.hpp"
+#include "support/installation.hpp"
 
 #include <fmt/core.h>
 
@@ -16,8 +16,6 @@
 namespace {
 
 using namespace jobshell;
-
-constexpr Dialect other_launchers[] = {Dialect::mpirun, Dialect::hydra, Dialect::jsrun};
 
 std::string roff(const std::string& text) {
     return replaced(replaced(text, "\\", "\\e"), "-", "\\-");
@@ -32,7 +30,7 @@ std::string man_options() {
     }
     for (const HelpSection& section : sections) {
         lines.push_back(".SS " + roff(std::string(section.title)));
-        for (const HelpSection::Entry& entry : section.entries)
+        for (const HelpSection::HelpEntry& entry : section.entries)
             lines.push_back(
                 fmt::format(".TP\n\\fB{}\\fR\n\\&{}", roff(entry.usage), roff(entry.text)));
     }

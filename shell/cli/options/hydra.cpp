@@ -1,7 +1,7 @@
-// The options of MPICH's and Intel MPI's Hydra, and the two with which HPE's PALS binds.
+// The options of MPICH's and Intel MPI's Hydra, and those of HPE's PALS.
 
 #include "shell/cli/option_values.hpp"
-#include "shell/cli/policies.hpp"
+#include "shell/plan/policies.hpp"
 
 #include <algorithm>
 
@@ -12,9 +12,14 @@ namespace read = option_values;
 using Group = Option::Group;
 using Value = Option::Value;
 
-std::string file_pattern(const OptionUse& use) {
+std::string hydra_file_pattern(const OptionUse& use) {
     return read::pattern(use,
                          {{'r', "{{rank}}"}, {'h', "{{host}}"}, {'p', "{{node}}"}, {'g', "0"}});
+}
+
+void pass_on_nothing(OptionUse& use) {
+    use.job.settings.removed_variables.emplace_back("*");
+    use.job.settings.searches_callers_path = true;
 }
 
 void pass_only(OptionUse& use, std::vector<Assignment>& variables) {
@@ -30,11 +35,13 @@ void choose_interface(OptionUse& use) {
 
 void give_gpus(OptionUse& use) {
     if (!same_ignoring_case(use.value, "auto"))
-        use.command.placement.gpus_per_set = read::count(use);
+        use.job.placement.gpus_per_set = read::count(use);
 }
 
-// "domain=omp;pin=1" stands for Intel's variables.
+// "domain=omp;pin=1" stands for Intel's variables. To MPICH, -binding is -bind-to.
 void set_pin_variables(OptionUse& use) {
+    if (use.value.find('=') == std::string::npos)
+        return policies::bind_to(use);
     constexpr std::pair<std::string_view, const char*> variables[] = {
         {"pin", "I_MPI_PIN"},
         {"domain", "I_MPI_PIN_DOMAIN"},
@@ -52,26 +59,8 @@ void set_pin_variables(OptionUse& use) {
     }
 }
 
-void bind_as_pals(OptionUse& use) {
-    std::string policy = lower_case(use.value);
-    for (const std::string_view word : {"verbose,", "verbose", "v,"}) {
-        if (policy.starts_with(word)) {
-            policy.erase(0, word.size());
-            use.command.report_bindings = true;
-        }
-    }
-    if (policy.starts_with("list:"))
-        policy = "user:" + replaced(replaced(policy.substr(5), ",", "+"), ":", ",");
-    else if (policy == "depth" || policy == "thread" || policy == "threads")
-        policy = "rr";
-    else if (policy == "cores" || policy == "sockets")
-        policy.pop_back();
-    if (!policy.empty())
-        use.read({"--bind-to", policy});
-}
-
 // clang-format off
-constexpr Option options[] = {
+constexpr Option hydra_table[] = {
     {Group::app, "-configfile", Value::file, "FILE",
      "read the apps from a file, one on each line",
      [](OptionUse& use) { use.command.app_file = use.value; }},
@@ -84,18 +73,18 @@ constexpr Option options[] = {
 
     {Group::environment, "-genvnone", Value::none, "",
      "pass on none of the caller's variables",
-     [](OptionUse& use) { use.command.removed_variables.emplace_back("*"); }},
+     pass_on_nothing},
     {Group::environment, "-genvlist", Value::variable, "LIST",
      "pass on only these variables",
      [](OptionUse& use) {
-         use.command.removed_variables.emplace_back("*");
+         pass_on_nothing(use);
          pass_only(use, use.app.job_variables);
      }},
     {Group::environment, "-genvexcl", Value::variable, "LIST",
      "pass on all variables but these",
      [](OptionUse& use) {
          for (const std::string& name : split(use.value, ','))
-             use.command.removed_variables.push_back(name);
+             use.job.settings.removed_variables.push_back(name);
      }},
     {Group::environment, "-envnone", Value::none, "",
      "-genvnone for this app alone",
@@ -118,13 +107,13 @@ constexpr Option options[] = {
      read::tasks_per_node},
     {Group::hosts, "-rr", Value::none, "",
      "deal ranks round the hosts, one at a time",
-     [](OptionUse& use) { use.command.distribution.cyclic = true; }},
+     [](OptionUse& use) { use.job.mapping.distribution.cyclic = true; }},
     {Group::hosts, "-launcher-exec -bootstrap-exec --rsh !-r", Value::file, "COMMAND",
      "use this in place of ssh",
-     [](OptionUse& use) { use.command.rsh_agent = use.value; }},
+     [](OptionUse& use) { use.job.hosts.rsh_agent = use.value; }},
     {Group::hosts, "-bootstrap-exec-args", Value::text, "WORDS",
      "arguments for that command, before the host",
-     [](OptionUse& use) { use.command.rsh_args = use.value; }},
+     [](OptionUse& use) { use.job.hosts.rsh_args = use.value; }},
     {Group::hosts, "-iface", Value::text, "NAME",
      "the network interface, for jobshell and for the MPI",
      choose_interface},
@@ -136,34 +125,37 @@ constexpr Option options[] = {
      "-g N for every app",
      give_gpus},
     {Group::placement, "--cpu-bind", Value::choice, "POLICY",
-     "PALS: what each task is bound to",
-     bind_as_pals, "depth core numa socket none list:A-B:C-D"},
-    {Group::placement, "--depth", Value::text, "N",
+     "PALS's and srun's: what each task is bound to",
+     read::cpu_binding, "cores threads sockets ldoms none map_cpu:LIST mask_cpu:LIST depth list:A-B:C-D"},
+    {Group::placement, "--mem-bind", Value::choice, "POLICY",
+     "PALS's and srun's --membind",
+     read::memory_binding, "local none"},
+    {Group::placement, "--depth -d", Value::text, "N",
      "PALS: how many of those each task gets",
      [](OptionUse& use) {
-         policies::follow_rules(use, Dialect::hydra);
-         use.command.placement.bind_count = read::count(use);
+         policies::follow_style(use, BindingStyle::hydra);
+         use.job.placement.bind_count = read::count(use);
      }},
 
     {Group::stdio, "-prepend-pattern", Value::text, "PATTERN",
      "begin each line of output with this; %r is the rank, %h the host and %p its number",
      [](OptionUse& use) {
-         use.command.label = true;
-         use.command.label_template = file_pattern(use);
+         use.job.settings.stdio.label = true;
+         use.command.label_template = hydra_file_pattern(use);
      }},
     {Group::stdio, "-outfile-pattern -outfile", Value::file, "PATTERN",
      "write standard output to files, such as out.%r",
-     [](OptionUse& use) { use.command.output_template = file_pattern(use); }},
+     [](OptionUse& use) { use.job.settings.stdio.output_template = hydra_file_pattern(use); }},
     {Group::stdio, "-errfile-pattern -errfile", Value::file, "PATTERN",
      "write standard error to files",
-     [](OptionUse& use) { use.command.error_template = file_pattern(use); }},
+     [](OptionUse& use) { use.job.settings.stdio.error_template = hydra_file_pattern(use); }},
     {Group::stdio, "!-s", Value::choice, "WHO",
      "the same as --stdin (as mpiexec.hydra)",
      read::input, "0 all none"},
 
     {Group::job, "-disable-auto-cleanup", Value::none, "",
      "the same as --keep-going",
-     [](OptionUse& use) { use.command.keep_going = true; }},
+     [](OptionUse& use) { use.job.settings.keep_going = true; }},
     {Group::about, "-info", Value::none, "",
      "the same as --version",
      [](OptionUse& use) { use.command.action = CommandLine::Action::version; }},
@@ -171,9 +163,9 @@ constexpr Option options[] = {
     {Group::inert,
      "-genvall -envall -enable-x -disable-x -disable-hostname-propagation -print-all-exitcodes "
      "-ordered-output -profile -silent-abort -hybrid-hosts -pmi-noaggregate --line-buffer "
-     "--no-transfer",
+     "--no-transfer --no-vni",
      Value::none, "", ""},
-    {Group::inert, "-rmk -demux -topolib -localhost -branch-count -pmi-connect", Value::text, "", ""},
+    {Group::inert, "-rmk -demux -topolib -localhost -branch-count -pmi-connect --pmi", Value::text, "", ""},
 
     {Group::refused, "-aps -mps -trace -check_mpi -check-mpi -gtool -gtoolfile !-tune", Value::none, "",
      "start the tool as the program, or preload it with -genv LD_PRELOAD"},
@@ -187,7 +179,7 @@ constexpr Option options[] = {
 } // namespace
 
 std::span<const Option> hydra_options() {
-    return options;
+    return hydra_table;
 }
 
 } // namespace jobshell

@@ -1,7 +1,7 @@
 // The options of IBM's jsrun, with the defaults of OLCF's Summit.
 
 #include "shell/cli/option_values.hpp"
-#include "shell/cli/policies.hpp"
+#include "shell/plan/policies.hpp"
 
 #include <algorithm>
 
@@ -12,11 +12,11 @@ namespace read = option_values;
 using Group = Option::Group;
 using Value = Option::Value;
 
-// Any option about resource sets makes the job one of them, under any name.
-CommandLine& in_sets(OptionUse& use) {
-    policies::follow_rules(use, Dialect::jsrun);
+// Under any name, a resource-set option switches the job to jsrun's resource sets.
+JobRequest& in_sets(OptionUse& use) {
+    policies::follow_style(use, BindingStyle::resource_sets);
     use.command.rules = Dialect::jsrun;
-    return use.command;
+    return use.job;
 }
 
 uint32_t count_or_all(const OptionUse& use, std::string_view all) {
@@ -39,11 +39,10 @@ void choose_binding(OptionUse& use) {
 }
 
 void choose_distribution(OptionUse& use) {
-    const std::string value = lower_case(use.value);
-    const auto plane = value.starts_with("plane:") ? read::positive(value.substr(6)) : std::nullopt;
-    if (!plane && value != "packed" && value != "cyclic")
+    const auto turn = read::tasks_per_turn(lower_case(use.value));
+    if (!turn)
         read::refuse(use, "packed, cyclic or plane:N");
-    in_sets(use).placement.tasks_per_turn = plane.value_or(value == "cyclic" ? 1 : 0);
+    in_sets(use).placement.tasks_per_turn = *turn;
 }
 
 void choose_priorities(OptionUse& use) {
@@ -62,11 +61,12 @@ void choose_priorities(OptionUse& use) {
 
 void withhold_variable(OptionUse& use) {
     if (use.value == "CUDA_VISIBLE_DEVICES")
-        use.command.placement.names_gpus = false;
-    use.command.removed_variables.push_back(use.value);
+        use.job.placement.names_gpus = false;
+    use.job.settings.removed_variables.push_back(use.value);
 }
 
 void read_spectrum_options(OptionUse& use) {
+    use.job.settings.has_spectrum_options = true;
     if (use.value == "none" || use.value == "off")
         use.read({"-disable_gpu_hooks"});
     else
@@ -74,7 +74,7 @@ void read_spectrum_options(OptionUse& use) {
 }
 
 // A task's pid is not known when its file is opened, so the rank stands in for it.
-std::string file_pattern(const OptionUse& use) {
+std::string jsrun_file_pattern(const OptionUse& use) {
     return read::pattern(
         use, {{'t', "{{rank}}"}, {'p', "{{rank}}"}, {'h', "{{host}}"}, {'j', "{{job}}"}});
 }
@@ -82,19 +82,19 @@ std::string file_pattern(const OptionUse& use) {
 void choose_stdio_mode(OptionUse& use) {
     const std::string mode =
         use.value == "prepend" ? "prepended" : read::one_of(use, "collected prepended individual");
-    use.command.label = mode == "prepended";
+    use.job.settings.stdio.label = mode == "prepended";
     use.command.files_by_rank = mode == "individual";
 }
 
 // clang-format off
-constexpr Option options[] = {
+constexpr Option jsrun_table[] = {
     {Group::placement, "--nrs !-n", Value::text, "N",
      "resource sets in all, or ALL_HOSTS; by default as many as fit",
-     [](OptionUse& use) { in_sets(use).sets.total = count_or_all(use, "ALL_HOSTS"); }},
+     [](OptionUse& use) { in_sets(use).mapping.sets.total = count_or_all(use, "ALL_HOSTS"); }},
     {Group::placement, "--rs_per_host -r", Value::text, "N",
      "resource sets on each host",
-     [](OptionUse& use) { in_sets(use).sets.per_host = read::count(use); }},
-    {Group::placement, "--rs_per_socket -K", Value::text, "N",
+     [](OptionUse& use) { in_sets(use).mapping.sets.per_host = read::count(use); }},
+    {Group::placement, "--rs_per_socket !-K", Value::text, "N",
      "resource sets on each socket",
      [](OptionUse& use) { in_sets(use).placement.sets_per_socket = read::count(use); }},
     {Group::placement, "--tasks_per_rs -a", Value::text, "N",
@@ -102,7 +102,7 @@ constexpr Option options[] = {
      [](OptionUse& use) { in_sets(use).placement.tasks_per_set = read::count(use); }},
     {Group::placement, "-p !--np", Value::text, "N",
      "tasks in all",
-     [](OptionUse& use) { in_sets(use).sets.tasks = read::count(use); }},
+     [](OptionUse& use) { in_sets(use).mapping.sets.tasks = read::count(use); }},
     {Group::placement, "--cpu_per_rs !-c", Value::text, "N",
      "cores in each set, or ALL_CPUS; by default 1",
      [](OptionUse& use) { in_sets(use).placement.set_size = count_or_all(use, "ALL_CPUS"); }},
@@ -122,18 +122,18 @@ constexpr Option options[] = {
      choose_priorities, "gpu-cpu cpu-cpu cpu-mem"},
     {Group::placement, "--erf_input", Value::file, "FILE",
      "each rank's host, CPUs and GPUs, from an explicit resource file",
-     [](OptionUse& use) { in_sets(use).resource_file = use.value; }},
+     [](OptionUse& use) { in_sets(use).explicit_sets.path = use.value; }},
     {Group::placement, "--print_placement", Value::text, "0|1",
      "the same as --report-bindings",
-     [](OptionUse& use) { use.command.report_bindings = use.value != "0"; }},
+     [](OptionUse& use) { use.job.settings.report_bindings = use.value != "0"; }},
     {Group::hosts, "--exclude_hosts !-x", Value::host, "LIST",
      "leave out these hosts, by name or by number from 1",
-     [](OptionUse& use) { use.command.distribution.excluded_hosts.push_back(use.value); }},
+     [](OptionUse& use) { use.job.settings.excluded_hosts.push_back(use.value); }},
 
     {Group::environment, "-E !--env", Value::variable, "NAME[=VALUE]",
      "set a variable, or pass on the caller's",
      [](OptionUse& use) { use.app.job_variables.push_back(read::variable(use)); }},
-    {Group::environment, "--env_no_propagate -D", Value::variable, "NAME",
+    {Group::environment, "--env_no_propagate !-D", Value::variable, "NAME",
      "keep a variable from the tasks",
      withhold_variable},
     {Group::environment, "--smpiargs -M", Value::text_or_empty, "WORDS",
@@ -145,10 +145,10 @@ constexpr Option options[] = {
 
     {Group::stdio, "--stdio_stdout !-o", Value::file, "FILE",
      "write standard output here; %t is the rank, %h the host and %j the job",
-     [](OptionUse& use) { use.command.output_template = file_pattern(use); }},
+     [](OptionUse& use) { use.job.settings.stdio.output_template = jsrun_file_pattern(use); }},
     {Group::stdio, "--stdio_stderr -k", Value::file, "FILE",
      "write standard error here",
-     [](OptionUse& use) { use.command.error_template = file_pattern(use); }},
+     [](OptionUse& use) { use.job.settings.stdio.error_template = jsrun_file_pattern(use); }},
     {Group::stdio, "--stdio_mode !-e", Value::choice, "MODE",
      "one stream, ranks before its lines, or files for each rank",
      choose_stdio_mode, "collected prepended individual"},
@@ -157,7 +157,7 @@ constexpr Option options[] = {
      read::input},
     {Group::job, "--exit_on_error -X", Value::choice, "0|1",
      "0 is the same as --keep-going",
-     [](OptionUse& use) { use.command.keep_going = read::one_of(use, "0 1") == "0"; }, "0 1"},
+     [](OptionUse& use) { use.job.settings.keep_going = read::one_of(use, "0 1") == "0"; }, "0 1"},
     {Group::about, "!--usage", Value::none, "",
      "the same as --help",
      [](OptionUse& use) { use.command.action = CommandLine::Action::help; }},
@@ -180,7 +180,7 @@ constexpr Option options[] = {
 } // namespace
 
 std::span<const Option> jsrun_options() {
-    return options;
+    return jsrun_table;
 }
 
 } // namespace jobshell

@@ -1,10 +1,8 @@
 // The options of Open MPI's mpirun, versions 1.8 to 5, and of Spectrum MPI's.
 
-#include "shell/cli/options/open_mpi.hpp"
-
 #include "shell/cli/option_values.hpp"
-#include "shell/cli/policies.hpp"
-#include "shell/cli/rank_files.hpp"
+#include "shell/plan/policies.hpp"
+#include "shell/plan/rank_files.hpp"
 
 #include <fmt/core.h>
 
@@ -34,50 +32,50 @@ std::string key_of(const std::string& directive) {
     return lower_case(directive.substr(0, directive.find('=')));
 }
 
-void write_files(CommandLine& command, const std::string& output, const std::string& error) {
-    command.output_template = output;
-    command.error_template = error;
-    command.files_also_print = true;
+void write_files(Stdio& stdio, const std::string& output, const std::string& error) {
+    stdio.output_template = output;
+    stdio.error_template = error;
+    stdio.files_also_print = true;
 }
 
 void direct_output(OptionUse& use) {
     if (!is_output_directive(use.value))
         read::refuse(use, "directives such as tag, timestamp, dir=DIR or file=NAME");
-    CommandLine& command = use.command;
+    Stdio& stdio = use.job.settings.stdio;
     bool copies = true;
     for (const std::string& directive : directives_of(use.value)) {
         const std::string key = key_of(directive);
         const std::string name = directive.substr(std::min(key.size() + 1, directive.size()));
-        command.label |= key.starts_with("tag") || key == "rank";
-        command.timestamps |= key == "timestamp";
-        command.merges_error |= key.starts_with("merge");
+        stdio.label |= key.starts_with("tag") || key == "rank";
+        stdio.timestamps |= key == "timestamp";
+        stdio.merges_error |= key.starts_with("merge");
         copies &= key != "nocopy";
         if ((key.starts_with("dir") || key == "file") && name.empty())
             read::refuse(use, "a name after " + key + "=");
         if (key.starts_with("dir"))
-            write_files(command, name + "/{{job}}/rank.{{rank}}/stdout",
+            write_files(stdio, name + "/{{job}}/rank.{{rank}}/stdout",
                         name + "/{{job}}/rank.{{rank}}/stderr");
         if (key == "file")
-            write_files(command, name + ".{{job}}.{{rank}}.out", name + ".{{job}}.{{rank}}.err");
+            write_files(stdio, name + ".{{job}}.{{rank}}.out", name + ".{{job}}.{{rank}}.err");
     }
-    command.files_also_print &= copies;
+    stdio.files_also_print &= copies;
 }
 
 void write_directories(OptionUse& use) {
     const size_t colon = use.value.rfind(':');
     const bool copies = !same_ignoring_case(use.value.substr(colon + 1), "nocopy");
     use.command.output_directory = copies ? use.value : use.value.substr(0, colon);
-    use.command.files_also_print = copies;
+    use.job.settings.stdio.files_also_print = copies;
 }
 
 void display(OptionUse& use) {
     for (const std::string& part : split(lower_case(use.value), ',')) {
         if (part.starts_with("map"))
-            use.command.display_map = true;
+            use.job.settings.display_map = true;
         else if (part.starts_with("bind"))
-            use.command.report_bindings = true;
+            use.job.settings.report_bindings = true;
         else if (part.starts_with("alloc"))
-            use.command.display_allocation = true;
+            use.job.display_allocation = true;
         else
             read::refuse_choice(use, "map bindings allocation");
     }
@@ -86,7 +84,7 @@ void display(OptionUse& use) {
 // Lines of "KEY = VALUE", or of --mca and -x options.
 void read_tuning_files(OptionUse& use) {
     for (const std::string& file : split(use.value, ',')) {
-        for_each_host_line(use.command.path_of(file), [&](std::string_view line) {
+        for_each_host_line(file, [&](std::string_view line) {
             std::vector<std::string> words = read::quoted_words(line);
             if (!words[0].starts_with('-')) {
                 const size_t equals = line.find('=');
@@ -111,15 +109,40 @@ void choose_transport(OptionUse& use) {
     use.command.settings.push_back("spectrum.transport=" + (name == "mxm" ? "yalla" : name));
 }
 
+// -HCOLL in capitals forces hcoll, which IBM's own collectives would otherwise outrank.
+void use_hcoll(OptionUse& use) {
+    const bool is_forced = bare_flag(use) != lower_case(bare_flag(use));
+    use.job.settings.has_spectrum_options = true;
+    use.read({"--mca", "coll_hcoll_enable", "1", "--mca", "coll_hcoll_priority",
+              is_forced ? "100" : "90"});
+    if (is_forced)
+        use.read({"--mca", "coll_hcoll_np", "0"});
+}
+
+void direct_spectrum_stdio(OptionUse& use) {
+    use.job.settings.has_spectrum_options = true;
+    for (const std::string& mode : split(use.value, ',')) {
+        if (mode == "p") {
+            use.job.settings.stdio.label = true;
+            use.command.label_template = "{{rank}}: ";
+        } else if (mode == "i") {
+            use.job.input = JobRequest::Input::all;
+        } else if (!mode.starts_with('b')) { // buffering; lines are always passed on whole
+            read::refuse(use, "p, i and b, with commas between them");
+        }
+    }
+}
+
 void choose_affinity(OptionUse& use) {
+    use.job.settings.has_spectrum_options = true;
     const std::string choice = read::one_of(use, "on off auto none v vv");
     if (choice == "off" || choice == "none")
         use.read({"--bind-to", "none"});
-    use.command.report_bindings |= choice.starts_with('v');
+    use.job.settings.report_bindings |= choice.starts_with('v');
 }
 
 // clang-format off
-constexpr Option options[] = {
+constexpr Option open_mpi_table[] = {
     {Group::app, "!-c", Value::text, "N",
      "number of tasks (as mpirun)",
      read::tasks},
@@ -144,10 +167,10 @@ constexpr Option options[] = {
      [](OptionUse& use) { use.read({"--map-by", "ppr:" + use.value}); }},
     {Group::hosts, "--default-hostfile", Value::file, "FILE",
      "the hosts, unless other options or an allocation name some",
-     [](OptionUse& use) { use.command.default_hostfile = use.value; }},
+     [](OptionUse& use) { use.job.hosts.default_file = use.value; }},
     {Group::hosts, "-nolocal -skip-launch-node", Value::none, "",
      "run no task on this machine",
-     [](OptionUse& use) { use.command.distribution.skips_this_machine = true; }},
+     [](OptionUse& use) { use.job.settings.excludes_this_machine = true; }},
     {Group::hosts, "-loadbalance", Value::none, "",
      "share the tasks evenly among the hosts, and number them host by host",
      [](OptionUse& use) { use.read({"--map-by", "node", "--rank-by", "slot"}); }},
@@ -160,16 +183,13 @@ constexpr Option options[] = {
      [](OptionUse& use) { use.read({"--bind-to", bare_flag(use).substr(8)}); }},
     {Group::placement, "-cpus-per-proc -cpus-per-rank", Value::text, "N",
      "the same as :PE=N",
-     policies::cpus_per_rank},
+     [](OptionUse& use) { policies::cpus_per_rank(use); }},
     {Group::placement, "--use-hwthread-cpus", Value::none, "",
      "count hardware threads as cores, for slots and :PE=N",
-     [](OptionUse& use) {
-         policies::follow_rules(use, Dialect::mpirun);
-         use.command.placement.counts_hwthreads = true;
-     }},
+     [](OptionUse& use) { policies::count_hwthreads(use); }},
     {Group::placement, "--cpu-set --cpu-list", Value::text, "LIST",
      "bind every task to all of these cores",
-     policies::cpu_set},
+     [](OptionUse& use) { policies::cpu_set(use); }},
     {Group::placement, "--rankfile -rf", Value::file, "FILE",
      "each rank's host and cores, in lines such as: rank 0=a slot=0:0-3",
      [](OptionUse& use) { read_rank_file(use, use.value); }},
@@ -188,10 +208,10 @@ constexpr Option options[] = {
      write_directories},
     {Group::stdio, "--merge-stderr-to-stdout", Value::none, "",
      "each task's standard error goes to its standard output",
-     [](OptionUse& use) { use.command.merges_error = true; }},
+     [](OptionUse& use) { use.job.settings.stdio.merges_error = true; }},
     {Group::stdio, "--timestamp-output -prepend-timestamp", Value::none, "",
      "begin each line of output with the time",
-     [](OptionUse& use) { use.command.timestamps = true; }},
+     [](OptionUse& use) { use.job.settings.stdio.timestamps = true; }},
 
     {Group::environment, "--prtemca --gprtemca", Value::name_and_value, "KEY VALUE",
      "the same as -x PRTE_MCA_KEY=VALUE; the keys that steer mpirun are honoured",
@@ -205,7 +225,7 @@ constexpr Option options[] = {
 
     {Group::job, "--enable-recovery --continuous", Value::none, "",
      "the same as --keep-going",
-     [](OptionUse& use) { use.command.keep_going = true; }},
+     [](OptionUse& use) { use.job.settings.keep_going = true; }},
     {Group::job, "-gpu", Value::none, "",
      "the same as -o spectrum.gpu",
      [](OptionUse& use) { use.command.settings.emplace_back("spectrum.gpu=on"); }},
@@ -215,12 +235,26 @@ constexpr Option options[] = {
     {Group::job, "-pami -PAMI -tcp -TCP -ucx -UCX -mxm -MXM", Value::none, "",
      "the same as -o spectrum.transport=pami, and so on",
      choose_transport},
-    {Group::job, "-hcoll -HCOLL", Value::none, "",
-     "the same as --mca coll_hcoll_enable 1",
-     [](OptionUse& use) { use.read({"--mca", "coll_hcoll_enable", "1"}); }},
+    {Group::job, "-pami_noib", Value::none, "",
+     "Spectrum MPI: PAMI on shared memory alone",
+     [](OptionUse& use) { use.read({"-pami", "-o", "spectrum.pami-dir=pami_noib"}); }},
+    {Group::job, "-hcoll -HCOLL -fca -FCA", Value::none, "",
+     "Spectrum MPI: use HCOLL's collectives; in capitals, before all others",
+     use_hcoll},
+    {Group::job, "-async", Value::none, "",
+     "Spectrum MPI: accepted with a warning, since IBM has not published what it sets",
+     [](OptionUse& use) {
+         use.job.settings.has_spectrum_options = true;
+         use.job.warnings.emplace_back("-async starts no progress thread: IBM has not published "
+                                           "how PAMI is asked for one");
+     }},
+    {Group::stdio, "-stdio", Value::choice, "LIST",
+     "Spectrum MPI: p puts ranks before lines, and i gives every rank the input",
+     direct_spectrum_stdio, "p i b"},
+
     {Group::about, "--do-not-launch", Value::none, "",
      "the same as --dry-run",
-     [](OptionUse& use) { use.command.action = CommandLine::Action::dry_run; }},
+     [](OptionUse& use) { use.job.dry_run = JobRequest::DryRun::text; }},
 
     {Group::inert,
      "--allow-run-as-root -q --quiet !-d --debug-devel --debug-daemons --debug-daemons-file "
@@ -243,7 +277,7 @@ constexpr Option options[] = {
      "jobshell starts itself on the hosts; --mca plm_rsh_agent names the command that does it"},
     {Group::refused, "--set-cwd-to-session-dir", Value::none, "",
      "a task's own directory is in JOBSHELL_TMPDIR"},
-    {Group::refused, "--max-restarts --index-argv-by-rank --cartofile --runtime-options -async -pami_noib",
+    {Group::refused, "--max-restarts --index-argv-by-rank --cartofile --runtime-options -verbsbypass",
      Value::none, "",
      "jobshell has nothing like it"},
 };
@@ -259,7 +293,7 @@ bool is_output_directive(const std::string& value) {
 }
 
 std::span<const Option> open_mpi_options() {
-    return options;
+    return open_mpi_table;
 }
 
 } // namespace jobshell

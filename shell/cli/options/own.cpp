@@ -1,8 +1,7 @@
 // jobshell's own options, which hold under every name that gives them no other meaning.
 
 #include "shell/cli/option_values.hpp"
-#include "shell/cli/options/open_mpi.hpp"
-#include "shell/cli/policies.hpp"
+#include "shell/plan/policies.hpp"
 #include "shell/schedulers/scheduler.hpp"
 
 #include <fmt/core.h>
@@ -23,65 +22,78 @@ void add_mca_parameter(OptionUse& use) {
 
 void choose_dry_run(OptionUse& use) {
     const bool json = !use.value.empty() && read::one_of(use, "json text") == "json";
-    use.command.action = json ? Action::dry_run_json : Action::dry_run;
+    use.job.dry_run = json ? JobRequest::DryRun::json : JobRequest::DryRun::text;
 }
 
 void choose_ps(OptionUse& use) {
     const bool json = !use.value.empty() && read::one_of(use, "json text") == "json";
-    use.command.action = json ? Action::ps_json : Action::ps;
+    use.command.action = Action::inspect;
+    use.command.view = json ? control::View::ps_json : control::View::ps;
 }
 
 void choose_stacks(OptionUse& use) {
     const std::string form = use.value.empty() ? "text" : read::one_of(use, "json svg text");
-    use.command.action = form == "json"  ? Action::stacks_json
-                         : form == "svg" ? Action::stacks_svg
-                                         : Action::stacks;
+    use.command.action = Action::inspect;
+    use.command.view = form == "json"  ? control::View::stacks_json
+                       : form == "svg" ? control::View::stacks_svg
+                                       : control::View::stacks;
 }
 
 // Hydra's "firsttouch" is the kernel's own policy.
 void choose_memory_policy(OptionUse& use) {
     const std::string policy =
         use.value == "firsttouch" ? "none" : read::one_of(use, "local interleave none");
-    use.command.placement.memory = policy == "local"        ? MemoryPolicy::local
-                                   : policy == "interleave" ? MemoryPolicy::interleave
-                                                            : MemoryPolicy::inherited;
+    use.job.placement.memory = policy == "local"        ? MemoryPolicy::local
+                               : policy == "interleave" ? MemoryPolicy::interleave
+                                                        : MemoryPolicy::inherited;
 }
 
-// The Hydras know some launchers by the command that they run.
+// MPICH's and Intel's Hydra name some launchers by the command that they run.
 void choose_launcher(OptionUse& use) {
     constexpr std::pair<std::string_view, const char*> commands[] = {
         {"srun", "slurm"}, {"blaunch", "lsf"}, {"pbsdsh", "pbs"}, {"qrsh", "sge"}, {"rsh", "ssh"}};
-    if (use.value == "rsh" && use.command.rsh_agent.empty())
-        use.command.rsh_agent = "rsh";
+    if (use.value == "rsh" && use.job.hosts.rsh_agent.empty())
+        use.job.hosts.rsh_agent = "rsh";
     for (const auto& [command, launcher] : commands)
         if (use.value == command)
             use.value = launcher;
-    use.command.launcher = read::one_of(use, launcher_choices);
+    use.job.hosts.launcher = use.value == "auto" ? "" : read::one_of(use, launcher_choices);
 }
 
 void choose_output_file(OptionUse& use) {
-    use.command.output_template = use.value;
+    use.job.settings.stdio.output_template = use.value;
+    use.command.step.has_file_patterns = true;
     if (is_output_directive(use.value))
-        use.command.warnings.push_back(fmt::format(
+        use.job.warnings.push_back(fmt::format(
             "{0} {1} writes a file of that name; -l labels lines, and so does mpirun {0} tag",
             use.flag, printable(use.value)));
 }
 
+void choose_time_limit(OptionUse& use) {
+    use.job.settings.timeouts.job =
+        use.value == "0" ? std::nullopt : std::optional(read::duration(use));
+}
+
+void choose_help(OptionUse& use) {
+    const bool all = !use.value.empty() && read::one_of(use, "all") == "all";
+    use.command.action = all ? Action::help_all : Action::help;
+}
+
 void choose_universe_size(OptionUse& use) {
     if (same_ignoring_case(use.value, "infinite"))
-        use.command.universe_size = max_job_ranks;
+        use.job.settings.universe_size = max_job_ranks;
     else if (!same_ignoring_case(use.value, "system"))
-        use.command.universe_size = read::count(use);
+        use.job.settings.universe_size = read::count(use);
 }
 
 void choose_fault_tolerance(OptionUse& use) {
-    use.command.fault_tolerant = read::one_of(use, "ulfm mpi no") != "no";
+    use.job.settings.fault_tolerant = read::one_of(use, "ulfm mpi no") != "no";
 }
 
 // clang-format off
-constexpr Option options[] = {
+constexpr Option own_table[] = {
     {Group::app, "-n -np --ntasks", Value::text, "N",
-     "number of tasks; by default the slots of the allocation or host list, else 1",
+     "number of tasks; by default one for each slot of the hosts, else 1",
      read::tasks},
     {Group::app, "-ax", Value::variable, "NAME[=VALUE]",
      "set a variable for this app alone",
@@ -113,7 +125,7 @@ constexpr Option options[] = {
      add_mca_parameter},
     {Group::environment, "--env-remove", Value::variable, "GLOB",
      "remove the inherited variables that match",
-     [](OptionUse& use) { use.command.removed_variables.push_back(use.value); }},
+     [](OptionUse& use) { use.job.settings.removed_variables.push_back(use.value); }},
 
     {Group::hosts, "-H -host -hosts", Value::host, "LIST",
      "hosts to run on, such as a:4,b:4 or n[01-04,07]",
@@ -129,48 +141,48 @@ constexpr Option options[] = {
      read::tasks_per_node},
     {Group::hosts, "--oversubscribe", Value::none, "",
      "lift stated slot limits, and let bound tasks share cores",
-     [](OptionUse& use) { use.command.placement.oversubscribe = true; }},
+     [](OptionUse& use) { use.job.placement.oversubscribe = true; }},
     {Group::hosts, "--launcher -bootstrap", Value::choice, "NAME",
      "what starts jobshell on the other hosts",
      choose_launcher, launcher_choices},
     {Group::hosts, "--join", Value::none, "",
      "form one job with the jobshells that an outer launcher started, one on each node",
-     [](OptionUse& use) { use.command.join = true; }},
+     [](OptionUse& use) { use.job.hosts.join = true; }},
 
     {Group::placement, "--map-by", Value::choice, "POLICY",
      "what consecutive ranks are dealt over; takes :PE=N, :span and :oversubscribe",
-     policies::map_by, policies::map_choices},
+     [](OptionUse& use) { policies::map_by(use); }, policies::map_choices},
     {Group::placement, "--rank-by", Value::choice, "POLICY",
      "the order in which the mapped tasks are numbered; takes :span and :fill",
-     policies::rank_by, policies::rank_choices},
+     [](OptionUse& use) { policies::rank_by(use); }, policies::rank_choices},
     {Group::placement, "--bind-to", Value::choice, "LEVEL",
      "what each task is bound to; takes :N and :overload-allowed",
-     policies::bind_to, policies::bind_choices},
+     [](OptionUse& use) { policies::bind_to(use); }, policies::bind_choices},
     {Group::placement, "--ranks-per-gpu", Value::text, "N",
      "let N neighbouring tasks share each GPU",
-     [](OptionUse& use) { use.command.placement.ranks_per_gpu = read::count(use); }},
+     [](OptionUse& use) { use.job.placement.ranks_per_gpu = read::count(use); }},
     {Group::placement, "--membind", Value::choice, "POLICY",
      "how each task's memory is laid on its NUMA nodes",
      choose_memory_policy, "local interleave none"},
     {Group::placement, "--report-bindings", Value::none, "",
      "say on stderr what each rank is bound to, and run",
-     [](OptionUse& use) { use.command.report_bindings = true; }},
+     [](OptionUse& use) { use.job.settings.report_bindings = true; }},
     {Group::placement, "--display-map -print-rank-map --display-devel-map", Value::none, "",
      "say on stderr where each rank runs, and run",
-     [](OptionUse& use) { use.command.display_map = true; }},
+     [](OptionUse& use) { use.job.settings.display_map = true; }},
     {Group::placement, "--display-allocation --display-devel-allocation", Value::none, "",
      "list the hosts and their slots on stderr, and run",
-     [](OptionUse& use) { use.command.display_allocation = true; }},
+     [](OptionUse& use) { use.job.display_allocation = true; }},
 
     {Group::stdio, "-l --label-io --tag-output -prepend-rank", Value::none, "",
      "begin each line of output with its rank",
-     [](OptionUse& use) { use.command.label = true; }},
+     [](OptionUse& use) { use.job.settings.stdio.label = true; }},
     {Group::stdio, "--output", Value::file, "TEMPLATE",
      "write standard output to files, such as out.{{rank}}",
      choose_output_file},
     {Group::stdio, "--error", Value::file, "TEMPLATE",
      "write standard error to files",
-     [](OptionUse& use) { use.command.error_template = use.value; }},
+     read::error_file},
     {Group::stdio, "--stdin", Value::choice, "WHO",
      "who reads standard input: one rank, every rank or nobody",
      read::input, "0 all none"},
@@ -183,10 +195,10 @@ constexpr Option options[] = {
      [](OptionUse& use) { use.command.config_file = use.value; }},
     {Group::job, "--timeout", Value::text, "TIME",
      "end the job after this long, such as 90, 90s, 5m or 1.5h",
-     [](OptionUse& use) { use.command.timeout = read::duration(use); }},
+     choose_time_limit},
     {Group::job, "--keep-going", Value::none, "",
      "a failed task does not end the others",
-     [](OptionUse& use) { use.command.keep_going = true; }},
+     [](OptionUse& use) { use.job.settings.keep_going = true; }},
     {Group::job, "--with-ft", Value::choice, "MODE",
      "as --keep-going, with the MPI set up to survive failed ranks",
      choose_fault_tolerance, "ulfm"},
@@ -197,8 +209,11 @@ constexpr Option options[] = {
      "run PROGRAM once, and share the hosts out among the jobs that it starts",
      [](OptionUse& use) { use.command.action = Action::pool; }},
     {Group::job, "--report", Value::file, "FILE",
-     "write each rank's result as JSON",
-     [](OptionUse& use) { use.command.report_file = use.value; }},
+     "write each rank's result as JSON; - is standard output",
+     [](OptionUse& use) { use.job.report_file = use.value; }},
+    {Group::job, "--summary", Value::none, "",
+     "at the end, say what the job used and whether it was balanced",
+     [](OptionUse& use) { use.job.settings.summarises = true; }},
 
     {Group::about, "--dry-run", Value::attached_choice, "[=json]",
      "show the plan and start nothing",
@@ -210,14 +225,14 @@ constexpr Option options[] = {
      "show where the ranks of a running job are, with equal call stacks merged",
      choose_stacks, "json svg"},
     {Group::about, "--job", Value::text, "ID",
-     "the job for --ps and --stacks, by its JOBSHELL_JOB_ID",
+     "the job for --ps and --stacks, by its JOBSHELL_JOB_ID or SLURM_JOB_ID",
      [](OptionUse& use) { use.command.job_id = use.value; }},
     {Group::about, "-v --verbose", Value::none, "",
      "say what was chosen and why",
-     [](OptionUse& use) { use.command.verbose = true; }},
-    {Group::about, "-h --help", Value::none, "",
-     "show this help",
-     [](OptionUse& use) { use.command.action = Action::help; }},
+     [](OptionUse& use) { use.job.verbose = true; }},
+    {Group::about, "-h --help", Value::attached_choice, "[=all]",
+     "show the everyday options, or all",
+     choose_help, "all"},
     {Group::about, "-V --version", Value::none, "",
      "show the version",
      [](OptionUse& use) { use.command.action = Action::version; }},
@@ -227,7 +242,7 @@ constexpr Option options[] = {
 } // namespace
 
 std::span<const Option> own_options() {
-    return options;
+    return own_table;
 }
 
 } // namespace jobshell

@@ -1,52 +1,64 @@
 // js-unwind: turns the snapshots that a shell sends into call stacks.
 
-#include "shell/inspect/unwinder/folding.hpp"
-#include "shell/inspect/unwinder/symbols.hpp"
-#include "support/fd.hpp"
+#include "shell/inspect/unwinder/mpi_detector.hpp"
+#include "shell/inspect/unwinder/stack_reader.hpp"
 #include "support/frame.hpp"
+#include "support/local_socket.hpp"
 
+#include <poll.h>
 #include <sys/resource.h>
+
+#include <array>
 
 using namespace jobshell;
 using namespace jobshell::inspect;
 
 namespace {
 
-Answer answer_for(const Snapshot& snapshot, const Request& request, Symbols& symbols) {
-    Answer answer{.rank = snapshot.rank, .note = snapshot.note};
-    if (snapshot.registers.empty())
-        return answer;
-    const auto process = std::make_shared<Process>(snapshot.pid);
-    std::vector<Call> calls = symbols.calls_at(process, process->unwind(snapshot));
-    if (calls.empty() && answer.note.empty())
-        answer.note = "has a stack that cannot be unwound";
-    if (request.folds)
-        calls = folded(calls);
-    for (const Call& call : calls)
-        answer.stack.push_back(call.frame);
-    if (calls.empty())
-        return answer;
-    answer.stack.back().last_line = answer.stack.back().line;
-    if (is_library_call(calls.back()))
-        answer.waits_in = calls.back().frame.function;
-    return answer;
+// libdw keeps each library of each process open.
+void set_own_limits() {
+    rlimit limit{};
+    setrlimit(RLIMIT_CORE, &limit);
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+Fd receive_memory_file() {
+    pollfd input{STDIN_FILENO, POLLIN};
+    std::array<char, 1> byte{};
+    local_socket::Ancillary ancillary;
+    TEMP_FAILURE_RETRY(poll(&input, 1, -1));
+    local_socket::receive(STDIN_FILENO, byte, ancillary);
+    return ancillary.descriptors.empty() ? Fd() : std::move(ancillary.descriptors[0]);
+}
+
+void serve(auto answerer) {
+    for (;;) {
+        Fd memory = receive_memory_file();
+        const std::optional<std::string> bytes = receive_frame(STDIN_FILENO);
+        if (!bytes)
+            return;
+        const auto snapshot = wire::decode<ProcessSnapshot>(*bytes);
+        if (write_all(STDOUT_FILENO, frame(answerer.answer(snapshot, std::move(memory)))) != 0)
+            return;
+    }
 }
 
 } // namespace
 
 int main() try {
-    const rlimit no_core{};
-    setrlimit(RLIMIT_CORE, &no_core);
-    const auto request = wire::decode<Request>(receive_frame(STDIN_FILENO).value_or(""));
-    alarm(std::chrono::ceil<std::chrono::seconds>(request.time_limit).count() + 1);
-    Symbols symbols;
-    while (const std::optional<std::string> bytes = receive_frame(STDIN_FILENO))
-        if (write_all(STDOUT_FILENO,
-                      frame(answer_for(wire::decode<Snapshot>(*bytes), request, symbols))) != 0)
-            break;
+    set_own_limits();
+    const auto request = wire::decode<UnwindRequest>(receive_frame(STDIN_FILENO).value_or(""));
+    if (request.time_limit)
+        alarm(std::chrono::ceil<std::chrono::seconds>(*request.time_limit).count() + 1);
+    if (request.wants == UnwindRequest::Wants::is_in_mpi)
+        serve(MpiDetector());
+    else
+        serve(StackReader(request.wants == UnwindRequest::Wants::folded_stacks));
     return 0;
 } catch (const std::exception& failure) {
-    write_all(STDERR_FILENO, "js-unwind is started by jobshell --stacks, and it failed: ");
+    write_all(STDERR_FILENO, "js-unwind is started by jobshell, and it failed: ");
     write_all(STDERR_FILENO, failure.what());
     write_all(STDERR_FILENO, "\n");
     return exit_status::own_error;

@@ -106,16 +106,32 @@ uint64_t start_of_body(Dwfl_Module* module, uint64_t address) {
     return start + bias;
 }
 
+// "python3.13t" or "libpython3.9.so.1.0", a compiled module of the standard library, or the library
+// through which ctypes calls.
+bool is_part_of_cpython(const std::string& path, const std::string& name) {
+    return name.substr(0, name.find_last_not_of("0123456789.td") + 1).ends_with("python") ||
+           starts_with_any(name, {"libpython", "libffi"}) ||
+           path.find("/lib-dynload/") != std::string::npos;
+}
+
+Call::In kind_of_file(const Process& process, const std::string& path, const std::string& name) {
+    if (is_part_of_cpython(path, name))
+        return Call::In::interpreter;
+    if (path == process.program())
+        return Call::In::program;
+    if (is_mpi_library(path))
+        return Call::In::mpi_library;
+    if (starts_with_any(name,
+                        {"libgomp", "libomp.", "libomp-", "libiomp5", "libnvomp", "libxlsmp"}))
+        return Call::In::openmp_runtime;
+    return is_system_library(name) ? Call::In::system_library : Call::In::library;
+}
+
 std::vector<Call> look_up(const Process& process, Dwfl_Module* module, const std::string& path,
                           uint64_t address) {
     Call call;
     call.frame.library = replaced(base_name(path), " (deleted)", "");
-    if (path == process.program())
-        call.in = Call::In::program;
-    else if (is_mpi_library(call.frame.library))
-        call.in = Call::In::mpi_library;
-    else if (is_system_library(call.frame.library))
-        call.in = Call::In::system_library;
+    call.in = kind_of_file(process, path, call.frame.library);
     const bool is_users = call.in == Call::In::program || call.in == Call::In::library;
 
     GElf_Off offset = 0;
@@ -134,6 +150,8 @@ std::vector<Call> look_up(const Process& process, Dwfl_Module* module, const std
     else
         call.frame.function =
             readable_name(name, is_users && process.has_fortran()).substr(0, longest_name);
+    if (call.in == Call::In::mpi_library && call.frame.function == "raise") // the crash handler's
+        call.in = Call::In::system_library;
     return is_users ? with_sources(call, module, address, process.has_fortran())
                     : std::vector{call};
 }
@@ -144,33 +162,28 @@ std::vector<Call> Symbols::calls_at(const std::shared_ptr<Process>& process,
                                     const std::vector<uint64_t>& addresses) {
     std::vector<Call> calls;
     for (const uint64_t address : addresses) {
-        Dwfl_Module* module = process->module_at(address);
+        const Process::Module* module = process->module_at(address);
         if (module == nullptr) { // generated code, or a broken stack
             calls.emplace_back().frame.function = "??";
             continue;
         }
-        Dwarf_Addr start = 0;
-        Dwarf_Addr end = 0;
-        const std::string path =
-            dwfl_module_info(module, nullptr, &start, &end, nullptr, nullptr, nullptr, nullptr);
-        File& file =
-            files_.try_emplace({path, end - start}, File{process, module, start}).first->second;
+        File& file = files_
+                         .try_emplace({module->path, module->end - module->start},
+                                      File{process, module->handle, module->start})
+                         .first->second;
         const auto calls_there = [&](uint64_t place) -> const std::vector<Call>& {
             std::vector<Call>& known = file.calls[place];
             if (known.empty())
-                known = look_up(*file.first_user, file.module, path, place);
+                known = look_up(*file.first_user, file.module, module->path, place);
             return known;
         };
-        uint64_t place = address - start + file.start;
-        // Ranks that are busy in one stripped function would each be at an offset of their own.
+        uint64_t place = address - module->start + file.start;
+        // Use the function's start, or ranks that are busy in one stripped function would each show
+        // a different offset.
         if (calls.empty() && !calls_there(place).front().has_symbol)
             place = start_of_body(file.module, place);
         const std::vector<Call>& here = calls_there(place);
         calls.insert(calls.end(), here.begin(), here.end());
-    }
-    if (calls.size() >= StackTree::most_frames) {
-        calls.resize(StackTree::most_frames - 1);
-        calls.emplace_back().frame.function = "...";
     }
     std::reverse(calls.begin(), calls.end());
     return calls;

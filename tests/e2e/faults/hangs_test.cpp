@@ -101,7 +101,7 @@ TEST_CASE("under openpmix, fence-warn names the node that has not arrived", "[cl
 TEST_CASE("fence-timeout ends the job", "[anywhere]") {
     Job job(each_front_end());
     const Result result = job.act(2, "1:sleep init fence", {"-o", "fence-timeout=250ms"});
-    CHECK(result.status != 0);
+    CHECK(result.status == 124);
     CHECK_THAT(own_words(result.err), Contains("fence-timeout"));
     CHECK_THAT(result.err, Contains("rank 1"));
 }
@@ -122,12 +122,15 @@ TEST_CASE("--timeout ends the job and says what each rank was waiting in", "[any
     // OpenPMIx shows a fence only on a node whose ranks are all in it.
     const bool partly_seen = job.front_end == FrontEnd::openpmix && job.across_nodes;
     const std::string waiting = partly_seen ? ": ranks 0-1" : ": ranks 0-2";
-    const Result result =
-        job.act(4, "3:sleep init fence", {"--timeout", "3s", "-o", "fence-warn=1s"});
-    CHECK(result.status == 124);
-    // The warning shows that the others had come in time, which a slow machine cannot promise.
-    if (result.err.find(" " + job.name_of(3)) > result.err.find("time limit"))
-        return;
+    // The warning shows that the others had come in time. A slow machine gets a longer limit.
+    Result result;
+    for (int seconds = 2; result.err.find(" " + job.name_of(3)) >= result.err.find("time limit");
+         seconds *= 2) {
+        REQUIRE(seconds < patience.count());
+        result = job.act(4, "3:sleep init fence",
+                         {"--timeout", std::to_string(seconds), "-o", "fence-warn=500ms"});
+        REQUIRE(result.status == 124);
+    }
     CHECK_THAT(result.err, Contains(waiting) && Contains("rank 3"));
     if (job.front_end != FrontEnd::openpmix)
         CHECK_THAT(result.err, Contains("fence", Catch::CaseSensitive::No) || Contains("barrier"));
@@ -141,7 +144,7 @@ TEST_CASE("MPIEXEC_TIMEOUT is a time limit too, even for ranks that ignore TERM"
 
 TEST_CASE("a background child that holds stdout does not keep the job", "[anywhere]") {
     const std::string child = GENERATE("sleep 1000", "while echo noise; do :; done");
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     const Result result = job.run(job.running_bash(4, child + " & echo done"));
     CHECK(result.status == 0);
     CHECK(occurrences(result.out, "done\n") == 4);

@@ -16,9 +16,7 @@ TEST_CASE("256 ranks start under a soft limit of 256 descriptors, and see that l
     CHECK(occurrences(result.out, "256\n") == 256);
 }
 
-TEST_CASE("2,000 ranks run at once with default limits", "[anywhere]") {
-    if (jobshell_is_sanitized())
-        return; // it takes minutes there, on the same paths as the 256 above
+TEST_CASE("2,000 ranks run at once with default limits", "[anywhere][release]") {
     Job job(each_front_end());
     // OpenPMIx's client needs half a minute to attach that often, so there the ranks only start.
     const Words task = job.front_end == FrontEnd::openpmix
@@ -57,9 +55,7 @@ TEST_CASE("out of processes, jobshell names the limit", "[cluster]") {
     CHECK_THAT(own_words(result.err), Contains("ulimit -u"));
 }
 
-TEST_CASE("out of memory, jobshell names the limit and never crashes") {
-    if (jobshell_is_sanitized())
-        return; // a sanitizer cannot start under any such limit
+TEST_CASE("out of memory, jobshell names the limit and never crashes", "[release]") {
     Job job(each_front_end());
     int status = -1;
     for (int megabytes = 16; status != 0 && megabytes <= 4096; megabytes += megabytes / 4) {
@@ -89,23 +85,20 @@ int peak_megabytes(const Result& result) {
 
 } // namespace
 
-TEST_CASE("the root's memory follows the live data", "[cluster]") {
-    if (jobshell_is_sanitized())
-        return; // a sanitizer holds on to freed memory
+TEST_CASE("the root's memory follows the live data", "[cluster][release]") {
     Job job;
     CHECK(peak_megabytes(job.run(beside_the_root("one_key_many_times"))) < 60);
     CHECK(peak_megabytes(job.run(beside_the_root("forty_megabytes"))) < 3 * 80);
 }
 
-TEST_CASE("a fence that does not fit in memory ends the job with a message", "[cluster]") {
-    if (jobshell_is_sanitized())
-        return;
+TEST_CASE("a fence that does not fit in memory ends the job with a message", "[cluster][release]") {
     const std::string kilobytes = GENERATE("150000", "200000");
     Job job;
     const Result result =
         job.bash("ulimit -Sv " + kilobytes + R"(; exec "$@")", beside_the_root("forty_megabytes"));
     CHECK_FALSE(result.signalled);
-    CHECK((result.status == 0 || !own_words(result.err).empty()));
+    if (result.status != 0) // it may just fit
+        CHECK_THAT(own_words(result.err), Contains("memory") || Contains("ulimit"));
     CHECK_THAT(result.err, !Contains("free()") && !Contains("double free"));
 }
 
@@ -127,9 +120,9 @@ TEST_CASE("a TMPDIR of 200 characters works", "[anywhere]") {
     CHECK(job.act(4, "litter init modex finalize").status == 0);
 }
 
-TEST_CASE("short jobs work one after another", "[anywhere]") {
+TEST_CASE("short jobs work one after another", "[anywhere][release]") {
     Job job(each_front_end());
-    for (int round = 0; round < (job.across_nodes || jobshell_is_sanitized() ? 10 : 200); ++round) {
+    for (int round = 0; round < (job.across_nodes ? 10 : 200); ++round) {
         const Result result = job.act(3, "init modex finalize");
         REQUIRE(result.status == 0);
         REQUIRE(result.err == "");
@@ -159,7 +152,10 @@ void expect_shell_to_survive(Job& job, const std::string& damage) {
                                   {"--timeout", "1s", "-o", "kill-timeout=100ms"});
     CHECK_FALSE(result.signalled);
     CHECK_THAT(result.err, !Contains("Sanitizer") && !Contains("runtime error"));
-    CHECK((result.status == 0 || !own_words(result.err).empty()));
+    if (result.status != 0) // some damage is harmless
+        CHECK_THAT(own_words(result.err), Contains("rank ") || Contains("time limit") ||
+                                              Contains("task") ||
+                                              Contains("shared memory is damaged"));
 }
 
 } // namespace

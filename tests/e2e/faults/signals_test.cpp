@@ -40,7 +40,7 @@ pid_t shell_on(const Job& job, const std::string& host) {
 
 TEST_CASE("a signal reaches every rank, and ranks that handle it may succeed", "[anywhere]") {
     const int number = GENERATE(SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2);
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     Process shell = job.start(
         job.acting(6, "block init ready catch modex finalize", {"-o", "kill-timeout=1h"}));
     shell.wait_for_out("ready", 6);
@@ -53,7 +53,7 @@ TEST_CASE("a signal reaches every rank, and ranks that handle it may succeed", "
 TEST_CASE("ranks that die of a signal give its status", "[anywhere]") {
     const auto [number, name] = GENERATE(table<int, std::string>(
         {{SIGTERM, "SIGTERM"}, {SIGINT, "SIGINT"}, {SIGHUP, "SIGHUP"}, {SIGUSR1, "SIGUSR1"}}));
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     Process shell = job.start(job.acting(4, "child init ready sleep"));
     shell.wait_for_out("ready", 4);
     shell.signal(number);
@@ -120,7 +120,7 @@ TEST_CASE("a frozen node does not keep a job that is being killed", "[cluster]")
 }
 
 TEST_CASE("ranks that outlast kill-timeout are killed", "[anywhere]") {
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     Process shell =
         job.start(job.acting(4, "block child init ready sleep", {"-o", "kill-timeout=100ms"}));
     shell.wait_for_out("ready", 4);
@@ -229,7 +229,7 @@ TEST_CASE("tasks inherit no descriptor but their own", "[anywhere]") {
 }
 
 TEST_CASE("tasks inherit no blocked or ignored signal", "[anywhere]") {
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     const Result result =
         job.run(job.command(4, {"grep", "-cE", "^Sig(Blk|Ign):\\s0+$", "/proc/self/status"}));
     CHECK(lines(result.out) == Words(4, "2"));

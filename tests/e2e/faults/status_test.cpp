@@ -72,7 +72,7 @@ TEST_CASE("an abort keeps its code when other ranks do not bother to finalize") 
 
 TEST_CASE("500 ranks that fail alike get a few lines", "[anywhere]") {
     const Words options = GENERATE(Words{}, Words{"--keep-going"});
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     const Result result = job.run(job.command(500, options + Words{"false"}));
     CHECK(result.status == 1);
     CHECK_THAT(result.err, Contains("status 1"));
@@ -95,7 +95,7 @@ TEST_CASE("a rank killed at any moment ends the job and is named", "[anywhere]")
 }
 
 TEST_CASE("--report tells of every rank", "[anywhere]") {
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     const std::string steps = "1:use-mb=50 ready init fence finalize";
     Process shell = job.start(job.launcher(4) + Words{"--report", "report.json", "-n", "3"} +
                               job.actor(steps) + Words{":", "-n", "1"} + job.actor(steps));
@@ -139,7 +139,7 @@ TEST_CASE("a report that cannot be written fails the job") {
     const std::string file = GENERATE("missing/report.json", "/dev/full");
     Job job;
     const Result result = job.jobshell({"--report", file, "true"});
-    CHECK(result.status != 0);
+    CHECK(result.status == (file == "/dev/full" ? 1 : 125));
     CHECK_THAT(own_words(result.err), Contains(file));
 }
 

@@ -26,8 +26,8 @@ void on_n3(Job& job, const std::string& bash_text) {
     job.wrap_shells("if [ $HOSTNAME = n3 ]; then\n" + bash_text + "\nfi\nexec \"$@\"");
 }
 
-void expect_failure_naming(const Result& result, const std::string& host) {
-    CHECK(result.status != 0);
+void expect_failure_naming(const Result& result, const std::string& host, int status = 125) {
+    CHECK(result.status == status);
     CHECK_FALSE(result.signalled);
     CHECK_THAT(own_words(result.err), Contains(host));
 }
@@ -91,8 +91,7 @@ TEST_CASE("a program or directory that one node lacks is named with that node", 
     Job job;
     job.bash("mkdir /dev/shm/here; cp /bin/sleep /dev/shm/here");
     const Result result = job.jobshell(Words{"-H", "head,n2", "-n", "2"} + arguments);
-    expect_failure_naming(result, "n2");
-    CHECK(result.status == status);
+    expect_failure_naming(result, "n2", status);
     CHECK_THAT(result.err, Contains("/dev/shm/here"));
     job.bash("rm -r /dev/shm/here");
 }
@@ -195,6 +194,9 @@ TEST_CASE("a shell that dies before it has reached its parent is named at once",
     job.wrap_shells("[ $HOSTNAME != n1 ] || " + await("go") + R"(
         [ $HOSTNAME != n2 ] || echo $$ > pid
         exec "$@")");
+    // With an agent, the root starts n2 without waiting for n1.
+    job.environment["OMPI_MCA_plm_rsh_agent"] =
+        job.script("agent", R"(exec ssh "$1" "exec ${*:2}")");
     Process root = job.start(job.acting(8, "init fence", {"-o", "connect-timeout=1h"}));
     // It has said hello once the root has taken more than the link's greeting and proof from it.
     job.bash(await("pid") + R"(

@@ -89,9 +89,33 @@ TEST_CASE("a spawn is refused past a stated slot limit, unless that is lifted", 
     DynamicJob job(mpich5);
     const std::string mode = GENERATE("spawn", "spawn_multiple");
     const Result refused = job.perform(2, {mode}, {"-H", "localhost:3"});
-    CHECK(refused.status != 0);
+    CHECK(refused.status > 0);
     CHECK_THAT(own_words(refused.err), Contains("could not spawn") && Contains("slots"));
     CHECK(job.perform(2, {mode}, {"-H", "localhost:2", "--oversubscribe"}).out == "passed\n");
+}
+
+TEST_CASE("a spawn waits for the slots of workers that are ending", "[mpi]") {
+    DynamicJob job(one_stack_for_each_front_end());
+    const Result result = job.perform(2, {"in_a_row", "3"}, {"-H", "localhost:3"});
+    CHECK(result.out == "passed\n");
+    CHECK(own_words(result.err) == "");
+}
+
+TEST_CASE("outside an allocation, a spawn starts the new host that it names", "[cluster][mpi]") {
+    DynamicJob job(one_stack_for_each_front_end());
+    const Result result = job.run(
+        {jobshell_path(), "-H", "n1", job.program, "with_info", job.program, "1", "host", "n3"});
+    CHECK(result.status == 0);
+    CHECK_THAT(result.out, Contains("child 0 on n3"));
+}
+
+TEST_CASE("a spawned rank is bound to a core that is idle", "[mpi]") {
+    DynamicJob job(native5);
+    const Result result = job.perform(1, {"with_info", job.program, "1", "bind_to", "core"},
+                                      {"--bind-to", "core", "--report-bindings"});
+    const Words bindings = lines(own_words(result.err));
+    REQUIRE(bindings.size() == 2);
+    CHECK(bindings[0].substr(bindings[0].rfind(':')) != bindings[1].substr(bindings[1].rfind(':')));
 }
 
 TEST_CASE("a spawn heeds path", "[mpi]") {
@@ -164,6 +188,7 @@ TEST_CASE("under ULFM the survivors hear of a dead rank, shrink and finalize", "
     const int ranks = GENERATE(3, 4); // across nodes, the third is alone on its node
     DynamicJob job(GENERATE(native5, openpmix5));
     const Result result = job.perform(ranks, {"ulfm"}, {"--with-ft", "ulfm"});
+    CHECK(result.status == 128 + SIGKILL);
     CHECK(result.out == "passed\n");
     CHECK_THAT(own_words(result.err), Contains(job.name_of(ranks - 1)) && Contains("SIGKILL"));
     CHECK(lines(own_words(result.err)).size() == 1);

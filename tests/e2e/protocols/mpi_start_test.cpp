@@ -168,7 +168,7 @@ TEST_CASE("programs of two families never run as separate jobs", "[anywhere]") {
     const Result result =
         job.run(job.launcher(4) + Words{"-n", "2"} + wrapper + Words{mpi("ompi4.1").program()} +
                 Words{":", "-n", "2"} + wrapper + Words{mpi("mpich4").program()});
-    CHECK(result.status != 0);
+    CHECK(result.status == 125);
     CHECK_THAT(result.out, !Contains("rank 0 of"));
     CHECK(own_words(result.err) != "");
 }

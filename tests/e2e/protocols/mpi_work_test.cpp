@@ -96,7 +96,7 @@ TEST_CASE("a job that ends inside MPI_Init leaves no MPICH segment", "[anywhere]
                                                       "-n", "1", "sleep", "1000"});
     shell.wait_for_err("rank 1");
     shell.signal(number);
-    CHECK(shell.wait().status != 0);
+    CHECK(shell.wait().status == 128 + number);
 }
 
 // Only the rank's mappings tell the name of Intel MPI's segment.

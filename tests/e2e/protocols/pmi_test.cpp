@@ -94,7 +94,7 @@ TEST_CASE("PMI-1 refuses a key or value past its limit") {
     Job job(FrontEnd::pmi);
     const Result result =
         converse(job, 1, "[ \"$(ask cmd=put kvsname=$kvs " + pair + " | field rc)\" = 0 ]");
-    CHECK(result.status != 0);
+    CHECK(result.status == 1);
     CHECK_THAT(own_words(result.err), Contains("rank 0"));
 }
 
@@ -105,28 +105,28 @@ TEST_CASE("a malformed or oversized PMI line ends the job and names the rank", "
     Job job(FrontEnd::pmi);
     const Result result =
         converse(job, 4, "[ $PMI_RANK != 3 ] || " + sender + " >&$PMI_FD; exec sleep 1000");
-    CHECK(result.status != 0);
+    CHECK(result.status == 1);
     CHECK_THAT(own_words(result.err), Contains(job.name_of(3)) && Contains("PMI"));
     CHECK_THAT(result.err, !Contains("\033"));
 }
 
 TEST_CASE("a rank that never reads its PMI replies does not hang the shell") {
     Job job(FrontEnd::pmi);
-    const Result result = job.run(job.running_bash(
-        1, attached_client + "exec yes cmd=get_maxes >&$PMI_FD", {"--timeout", "1s"}));
-    CHECK(result.status != 0);
-    CHECK_FALSE(result.signalled);
+    const Result result =
+        job.run(job.running_bash(1, attached_client + "exec yes cmd=get_maxes >&$PMI_FD"));
+    CHECK(result.status == 1);
+    CHECK_THAT(own_words(result.err), Contains("keeps sending PMI requests"));
 }
 
 TEST_CASE("a PMI version that is not served is refused by name", "[anywhere]") {
     Job job(FrontEnd::pmi);
     const Result result = job.run(
         job.running_bash(1, client + "ask cmd=init pmi_version=3 pmi_subversion=0; exit 3"));
-    CHECK(result.status != 0);
+    CHECK(result.status == 1);
     CHECK_THAT(own_words(result.err), Contains("PMI-3") && Contains("rank 0"));
 }
 
-TEST_CASE("memory follows a PMI key's last value, not every put", "[cluster]") {
+TEST_CASE("memory follows a PMI key's last value, not every put", "[cluster][release]") {
     Job job(FrontEnd::pmi);
     const Result result = converse(job, 4, R"sh(
         size() { grep -oP 'VmHWM:\s*\K\d+' /proc/$PPID/status; }
@@ -137,7 +137,7 @@ TEST_CASE("memory follows a PMI key's last value, not every put", "[cluster]") {
         echo $(($(size) - before)))sh");
     REQUIRE(lines(result.out).size() == 4);
     for (const std::string& kilobytes : lines(result.out))
-        CHECK((jobshell_is_sanitized() || std::stoi(kilobytes) < 10'000));
+        CHECK(std::stoi(kilobytes) < 10'000);
 }
 
 TEST_CASE("PMI-2 serves Slurm's client library", "[anywhere]") {
@@ -251,8 +251,9 @@ TEST_CASE("an MPI program that an MPICH rank starts fails at once, and the job g
 
 TEST_CASE("MPICH gets the node's topology behind a wrapper too", "[mpi]") {
     Job job;
-    const Result result = job.run(job.running_bash(
-        2, mpi("mpich5").program() + " hello && test -s $JOBSHELL_TMPDIR/topology.xml"));
+    const Result result = job.run(
+        job.running_bash(2, mpi("mpich5").program() +
+                                " hello && test -s /dev/shm/${JOBSHELL_TMPDIR##*/}/topology.xml"));
     CHECK(result.status == 0);
 }
 

@@ -20,9 +20,20 @@ std::string path_of_openpmix(Job& job) {
 
 // Without the preloaded library, a task has OpenPMIx's own client.
 Words one_client_of_each_kind(Job& job, const Words& options) {
-    const Words client{"pmix_by_dlopen", "libpmix.so.2"};
-    return job.launcher(4) + options + Words{"-o", "mpi=spectrum", "-n", "2"} + client +
-           Words{":", "-n", "2", "env", "-u", "LD_PRELOAD"} + client;
+    const Words opener{"pmix_by_dlopen", "libpmix.so.2"};
+    return job.launcher(4) + options + Words{"-o", "mpi=spectrum", "-n", "2"} + opener +
+           Words{":", "-n", "2", "env", "-u", "LD_PRELOAD"} + opener;
+}
+
+// In the script, $0 is the actor, `run STEPS` is a job of two ranks, and `server` prints a pid.
+Result run_openpmix_pool(Job& job, const std::string& script) {
+    const std::string functions = R"sh(
+        run() { jobshell -o pmix=openpmix -n 2 $0 "$@"; }
+        server() { grep -hs "(js-openpmix) . $PPID " /proc/[0-9]*/stat | cut -d' ' -f1; })sh";
+    // Freed memory is overwritten, so that the library does not get away with using it.
+    return job.run({"env", "GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.perturb=165",
+                    jobshell_path(), "-H", "localhost:8", "--pool", "bash", "-c",
+                    functions + script, job.actor("")[0]});
 }
 
 } // namespace
@@ -40,13 +51,73 @@ TEST_CASE("PMIx semantics hold on both front ends", "[anywhere]") {
 
 // OpenPMIx 4.2's own client fails these under its own launchers too, given the same data store.
 TEST_CASE("the native client follows the standard where OpenPMIx does not", "[anywhere]") {
-    const std::string name =
-        GENERATE("forked_child", "outside_scope", "refused_puts", "refreshed_get", "get_ownership",
-                 "overlapping_fences", "overwritten_keys", "init_after_finalize",
-                 "finalize_with_barrier", "own_uncommitted_keys", "names",
-                 "get_that_an_mpi_does_without", "groups", "event_for_the_job", "subset_abort");
+    const std::string name = GENERATE(
+        "forked_child", "outside_scope", "refused_puts", "refreshed_get", "get_ownership",
+        "overlapping_fences", "overwritten_keys", "init_after_finalize", "finalize_with_barrier",
+        "own_uncommitted_keys", "names", "get_that_an_mpi_does_without", "groups",
+        "event_for_the_job", "subset_abort", "gets_from_any_rank_in_rounds", "many_fences");
     Job job(FrontEnd::native);
     expect_to_pass(job, name);
+}
+
+TEST_CASE("a Fence_nb that cannot start its thread holds up no later fence") {
+    Job job(FrontEnd::native);
+    const Result result = job.run(job.command(2, {"pmix_probe", "fence_nb_without_a_thread"}));
+    CHECK(result.status == 0);
+    CHECK(occurrences(result.out, "passed on native\n") == 2);
+}
+
+TEST_CASE("clients that die while they connect leave OpenPMIx sound for a pool's other jobs") {
+    Job job(FrontEnd::openpmix);
+    // A silent caller holds the library up, while three clients' handshakes are accepted and
+    // unread.
+    job.write("die_connecting", R"sh(
+        port=${PMIX_SERVER_URI4##*:}
+        if [ $PMIX_RANK = 0 ]; then
+            $1 init finalize && exec 9<> /dev/tcp/127.0.0.1/$port && touch held
+            until [ -e killed1 -a -e killed2 -a -e killed3 ]; do sleep 0.01; done
+            exec 9>&- $1 touch=released await=never
+        fi
+        until [ -e held ]; do sleep 0.01; done
+        $1 init &
+        unread="0100007F:$(printf %04X $port) \S+ 0[18] \S+:0*[1-9A-F]\S*( +\S+){4} +[1-9]"
+        until [ -e queued ] || [ $(grep -cE ": $unread" /proc/net/tcp) = 3 ]; do sleep 0.01; done
+        touch queued
+        kill -9 $!; wait; touch killed$PMIX_RANK; exec $1 await=never)sh");
+    const Result result = run_openpmix_pool(job, R"sh(
+        run init modex touch=up await=go modex finalize say=whole & first=$!
+        until [ -e up ]; do sleep 0.01; done
+        before=$(server)
+        jobshell -o pmix=openpmix -n 4 bash die_connecting $0 & second=$!
+        until [ -e released ]; do sleep 0.01; done
+        run init modex finalize
+        kill $second; wait $second
+        touch go; wait $first && run init modex finalize say=whole && [ "$(server)" = $before ])sh");
+    CHECK(result.status == 0);
+    CHECK(occurrences(result.out, "whole") == 4);
+    CHECK_THAT(result.err, !Contains("PMIX ERROR"));
+}
+
+TEST_CASE("a pool's later jobs get a new OpenPMIx server in place of one that hangs") {
+    Job job(FrontEnd::openpmix);
+    const Result result = run_openpmix_pool(job, R"sh(
+        run init modex finalize 0:touch=up0 1:touch=up1 await=go &
+        until [ -e up0 -a -e up1 ]; do sleep 0.01; done
+        kill -STOP $(server)
+        touch go; wait $! && run init modex finalize say=whole)sh");
+    CHECK(result.status == 0);
+    CHECK(occurrences(result.out, "whole") == 2);
+}
+
+TEST_CASE("a name ends with its job, unless it was published for good") {
+    Job job(each_pmix_front_end());
+    const std::string run = std::string("jobshell -o pmix=") +
+                            (job.front_end == FrontEnd::native ? "native " : "openpmix ") +
+                            program("pmix_probe");
+    const Result result = job.run({jobshell_path(), "-H", "localhost:1", "--pool", "bash", "-c",
+                                   run + " leave_names && " + run + " find_names_left"});
+    CHECK(result.status == 0);
+    CHECK(occurrences(result.out, "passed") == 2);
 }
 
 TEST_CASE("through openpmix, an Abort of some ranks ends none, and is named") {

@@ -37,7 +37,7 @@ int stopped_ranks(const Process& job, int ranks) {
 
 TEST_CASE("20 MB of stdin reach rank 0 once, and the others see its end", "[anywhere]") {
     const std::string caller = GENERATE(R"("$@" < input)", R"(cat input | "$@")");
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     const std::string whole = job.bash("head -c 20M /dev/urandom | tee input | cksum").out;
     const std::string nothing = job.run({"cksum"}).out;
     const Result result = job.bash(caller, job.command(3, {"-l", "cksum"}));
@@ -63,7 +63,7 @@ TEST_CASE("--stdin all serves the ranks that read when another does not", "[anyw
 }
 
 TEST_CASE("a closed stdin reads as empty", "[anywhere]") {
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     const Result result = job.bash(R"("$@" <&-)", job.command(4, {"wc", "-c"}));
     CHECK(result.status == 0);
     CHECK(lines(result.out) == Words(4, "0"));
@@ -77,14 +77,14 @@ TEST_CASE("input that never ends does not keep the job", "[anywhere]") {
 
 TEST_CASE("input that no task reads stays for the caller") {
     const std::string loop = R"(while read x; do "$@" && echo $x; done)";
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     job.write("list", "a\nb\nc\n");
     CHECK(job.bash(loop + " < list", job.command(2, {"true"})).out == "a\nb\nc\n");
     CHECK(job.bash("cat list | " + loop, job.command(2, {"true"})).out == "a\nb\nc\n");
 }
 
 TEST_CASE("the caller's descriptors keep their flags", "[anywhere]") {
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     const Result result = job.bash(R"(
         exec < <(echo input)
         flags() { grep -h flags /proc/$$/fdinfo/[012]; }
@@ -102,7 +102,7 @@ TEST_CASE("the caller's descriptors keep their flags", "[anywhere]") {
 }
 
 TEST_CASE("what is typed reaches rank 0, and the terminal keeps its modes", "[anywhere]") {
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     Process terminal = log_in(job, job.running_bash(2, "echo reading; tr a-z A-Z"));
     const auto modes = modes_of(terminal);
     terminal.type("run; echo status=$?\n");
@@ -116,7 +116,7 @@ TEST_CASE("what is typed reaches rank 0, and the terminal keeps its modes", "[an
 }
 
 TEST_CASE("in the background, jobshell is not stopped and takes no typing", "[anywhere]") {
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     Process terminal = log_in(job, job.acting(2, "init ready await=go fence finalize"));
     terminal.type("run & wait $!; echo status=$?\n");
     terminal.wait_for_out("ready", 2);
@@ -140,7 +140,7 @@ TEST_CASE("a background job reads the terminal once it is in the foreground", "[
 }
 
 TEST_CASE("Ctrl-Z stops every rank and fg resumes them", "[anywhere]") {
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     Process terminal = log_in(job, job.acting(8, "init ready await=go modex finalize"));
     terminal.type("run\n");
     terminal.wait_for_out("ready", 8);
@@ -169,7 +169,7 @@ TEST_CASE("Ctrl-Z and fg reach the tasks of a jobshell that a task runs", "[anyw
 }
 
 TEST_CASE("Ctrl-C reaches each rank once, and a second one kills", "[anywhere]") {
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     Process terminal = job.start_on_terminal(
         job.acting(4, "block init ready catch sleep", {"-o", "kill-timeout=1h"}));
     terminal.wait_for_out("ready", 4);

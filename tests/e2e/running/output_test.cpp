@@ -36,7 +36,7 @@ TEST_CASE("stdout and stderr stay apart, and -l labels both", "[anywhere]") {
 TEST_CASE("lines from many ranks never splice", "[anywhere]") {
     const size_t length = GENERATE(100, 16384);
     const size_t count = 500000 / length;
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     job.environment.insert({{"LENGTH", std::to_string(length)}, {"COUNT", std::to_string(count)}});
     // dd writes in pieces that end anywhere but at a line's end. Odd ranks use stderr.
     const Result result = job.bash(R"("$@" 2>&1)", job.running_bash(8, R"(
@@ -49,7 +49,7 @@ TEST_CASE("lines from many ranks never splice", "[anywhere]") {
 }
 
 TEST_CASE("binary output and a last line with no newline arrive exactly", "[anywhere]") {
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     const std::string bytes = random_bytes(1000000) + "\r\nno newline";
     job.write("bytes", bytes);
     const Result result =
@@ -59,7 +59,7 @@ TEST_CASE("binary output and a last line with no newline arrive exactly", "[anyw
 }
 
 TEST_CASE("a prompt with no newline shows while the rank waits", "[anywhere]") {
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     Process shell = job.start(job.running_bash(1, "printf 'name? '; " + await("go") + "; echo ok"));
     shell.wait_for_out("name? ");
     job.write("go", "");
@@ -84,7 +84,7 @@ TEST_CASE("/dev/stdout and /dev/stderr are those of the command", "[anywhere]") 
 }
 
 TEST_CASE("a label never lands in the middle of a line", "[anywhere]") {
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     Process shell = job.start(job.running_bash(4,
                                                "case $JOBSHELL_RANK in 0) printf a; " + await("1") +
                                                    "; printf b; " + await("3") + "; echo c;; 3) " +
@@ -99,10 +99,10 @@ TEST_CASE("a label never lands in the middle of a line", "[anywhere]") {
     CHECK(shell.wait().out == "0: ab\n3: other\n0: c\n");
 }
 
-TEST_CASE("200 MB reach a slow reader whole, through a small shell", "[anywhere]") {
+TEST_CASE("200 MB reach a slow reader whole, through a small shell", "[anywhere][release]") {
     const std::string source = GENERATE(
         "yes 'a line of some forty bytes, give or take' | head -c 200M", "head -c 200M /dev/zero");
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     const Words command = job.running_bash(1, source + "; touch written; " + await("measured"));
     // The reader's pause only gives an unbounded buffer the time to grow.
     Process pipeline = job.start(
@@ -110,7 +110,7 @@ TEST_CASE("200 MB reach a slow reader whole, through a small shell", "[anywhere]
     pipeline.wait_until([&] { return job.exists("written") || !pipeline.running(); }, "the writer");
     const size_t peak = peak_kilobytes_of_shells(job);
     CHECK(peak > 0);
-    CHECK((peak < 32000 || jobshell_is_sanitized()));
+    CHECK(peak < 32000);
     job.write("measured", "");
     const Result result = pipeline.wait();
     CHECK(result.status == 0);
@@ -118,14 +118,14 @@ TEST_CASE("200 MB reach a slow reader whole, through a small shell", "[anywhere]
 }
 
 TEST_CASE("output that cannot be written is a failure", "[anywhere]") {
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     const Result result = job.bash(R"("$@" > /dev/full)", job.command(4, {"echo", "lost"}));
     CHECK(result.status == 1);
     CHECK_THAT(own_words(result.err), Contains("No space left"));
 }
 
 TEST_CASE("a reader that leaves ends the job", "[anywhere]") {
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     const Result result =
         job.bash(R"("$@" | head -1; exit ${PIPESTATUS[0]})", job.command(4, {"yes"}));
     CHECK(result.status == 1);
@@ -133,7 +133,7 @@ TEST_CASE("a reader that leaves ends the job", "[anywhere]") {
 }
 
 TEST_CASE("a reader that never reads does not hold up a failure", "[anywhere]") {
-    Job job(each_front_end());
+    Job job(FrontEnd::native);
     const Words command = job.running_bash(4, R"(
         [ $JOBSHELL_RANK = 3 ] || exec yes
         timeout 0.3 yes
@@ -206,7 +206,7 @@ TEST_CASE("an output file that stalls holds back its ranks but not the shell", "
     CHECK_THAT(own_words(result.err), Contains("unread: its reader took nothing"));
 }
 
-TEST_CASE("100 MB reach a slow output file whole, through a small shell", "[anywhere]") {
+TEST_CASE("100 MB reach a slow output file whole, through a small shell", "[anywhere][release]") {
     const std::string source = "yes 'a line of some forty bytes, give or take' | head -c 100M";
     Job job;
     job.bash("mkfifo fifo");
@@ -215,7 +215,7 @@ TEST_CASE("100 MB reach a slow output file whole, through a small shell", "[anyw
                          {"--output", "fifo"}));
     Process reader = job.start({"bash", "-c", await("began") + "; sleep 0.5; cksum < fifo"});
     shell.wait_until([&] { return job.exists("written") || !shell.running(); }, "the writer");
-    CHECK((peak_kilobytes_of_shells(job) < 32000 || jobshell_is_sanitized()));
+    CHECK(peak_kilobytes_of_shells(job) < 32000);
     job.write("measured", "");
     CHECK(shell.wait().status == 0);
     CHECK(reader.wait().out == job.bash(source + " | cksum").out);

@@ -94,6 +94,20 @@ TEST_CASE("-g deals out the inherited GPUs on each node, in one variable", "[any
                             : Words{"0 4 alone", "1 5 alone", "2 6 alone", "3 7 alone"}));
 }
 
+TEST_CASE("under -g, CUDA numbers the GPUs as the plan did") {
+    Job job;
+    job.environment["CUDA_VISIBLE_DEVICES"] = "0,1";
+    CHECK(job.jobshell({"-g", "1", "printenv", "CUDA_DEVICE_ORDER"}).out == "PCI_BUS_ID\n");
+}
+
+TEST_CASE("a pool on a launch node counts the GPUs that its tasks would inherit", "[cluster]") {
+    Job job;
+    job.environment["CUDA_VISIBLE_DEVICES"] = "3,4";
+    CHECK(
+        job.bash("jobshell --pool -H n1:2 jobshell -n 1 -g 2 printenv CUDA_VISIBLE_DEVICES").out ==
+        "3,4\n");
+}
+
 TEST_CASE("apps take GPUs from their own lists, and one without -g keeps its list") {
     Job job;
     job.environment["CUDA_VISIBLE_DEVICES"] = "0,1,2";

@@ -142,7 +142,8 @@ CASE(death) {
     pmix_status_t codes[] = {PMIX_ERR_PROC_ABORTED_BY_SIG, PMIX_ERR_PROC_TERM_WO_SYNC};
     put_number(PMIX_GLOBAL, "will", 7);
     OK(PMIx_Commit());
-    barrier();
+    for (int round = 0; round < 20; ++round) // enough for other jobs' fences to go direct
+        barrier();
     if (self.rank == size - 1)
         raise(SIGKILL);
     EXPECT(PMIx_Register_event_handler(codes, 2, NULL, 0, on_event, NULL, NULL) >= 0);
@@ -199,4 +200,23 @@ CASE(spawn_of_nothing) {
     pmix_nspace_t child = "";
     if (self.rank == 0)
         EXPECT(spawn_probes("./no-such-program", "child", 1, child) != PMIX_SUCCESS);
+}
+
+CASE(leave_names) {
+    pmix_info_t info[] = {flag("by default"), {PMIX_PERSISTENCE, .value = {.type = PMIX_PERSIST}}};
+    OK(PMIx_Publish(info, 1));
+    info[0] = flag("for the session");
+    info[1].value.data.persist = PMIX_PERSIST_SESSION;
+    OK(PMIx_Publish(info, 2));
+    info[0] = flag("for good");
+    info[1].value.data.persist = PMIX_PERSIST_INDEF;
+    OK(PMIx_Publish(info, 2));
+}
+
+// In a later job of the same pool.
+CASE(find_names_left) {
+    pmix_pdata_t names[] = {{.key = "by default"}, {.key = "for the session"}, {.key = "for good"}};
+    EXPECT(PMIx_Lookup(&names[0], 1, NULL, 0) == PMIX_ERR_NOT_FOUND);
+    EXPECT(PMIx_Lookup(&names[1], 1, NULL, 0) == PMIX_ERR_NOT_FOUND);
+    OK(PMIx_Lookup(&names[2], 1, NULL, 0));
 }

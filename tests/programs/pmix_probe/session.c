@@ -56,7 +56,7 @@ CASE(job_keys) {
     EXPECT(job_number(PMIX_LOCAL_SIZE) == variable("JOBSHELL_LOCAL_SIZE"));
     EXPECT(job_number(PMIX_JOB_NUM_APPS) == 1);
     EXPECT(job_number(PMIX_NUM_NODES) == node_of(size - 1) + 1);
-    EXPECT(get_number(PMIX_RANK_WILDCARD, PMIX_NPROC_OFFSET, PMIX_PROC_RANK) == 0);
+    EXPECT(get_number(PMIX_RANK_WILDCARD, PMIX_NPROC_OFFSET, PMIX_UINT32) == 0);
     EXPECT(access(get(PMIX_RANK_WILDCARD, PMIX_NSDIR)->data.string, W_OK) == 0);
     EXPECT(try_get(PMIX_RANK_WILDCARD, "pmix.no.such.key", NULL) == PMIX_ERR_NOT_FOUND);
 

@@ -94,6 +94,53 @@ CASE(get_from_any_rank) {
     EXPECT(get_number(PMIX_RANK_UNDEF, "unique", PMIX_UINT32) == 8);
 }
 
+// As GASNet exchanges: every rank puts a key of its own, round after round.
+CASE(gets_from_any_rank_in_rounds) {
+    char key[32];
+    for (uint32_t round = 0; round < 12; ++round) {
+        snprintf(key, sizeof key, "%u-%u", round, self.rank);
+        EXPECT(try_get(PMIX_RANK_UNDEF, key, NULL) == PMIX_ERR_NOT_FOUND);
+        put_number(PMIX_GLOBAL, key, round + self.rank);
+        exchange();
+        for (pmix_rank_t owner = 0; owner < size; ++owner) {
+            snprintf(key, sizeof key, "%u-%u", round, owner);
+            EXPECT(get_number(PMIX_RANK_UNDEF, key, PMIX_UINT32) == round + owner);
+        }
+    }
+}
+
+// Across nodes, the later of these pass directly, unless a value is large or a rank is late.
+CASE(many_fences) {
+    static char large[100000];
+    const pmix_value_t padding = {PMIX_BYTE_OBJECT, .data.bo = {large, sizeof large}};
+    for (uint32_t round = 0; round < 200; ++round) {
+        put_number(PMIX_GLOBAL, "round", round + self.rank);
+        if (round % 50 == 20 && self.rank == round % size)
+            OK(PMIx_Put(PMIX_GLOBAL, "padding", (pmix_value_t*)&padding));
+        if (round == 100 && self.rank == 1)
+            come_late();
+        exchange();
+        for (pmix_rank_t owner = 0; owner < size; ++owner)
+            EXPECT(get_number(owner, "round", PMIX_UINT32) == round + owner);
+        barrier();
+    }
+}
+
+// No thread can have a stack of this size.
+CASE(fence_nb_without_a_thread) {
+    pthread_attr_t usual;
+    pthread_attr_t impossible;
+    EXPECT(pthread_getattr_default_np(&usual) == 0 && pthread_attr_init(&impossible) == 0);
+    EXPECT(pthread_attr_setstacksize(&impossible, (size_t)1 << 60) == 0);
+    EXPECT(pthread_setattr_default_np(&impossible) == 0);
+    struct Completion completion = {0};
+    EXPECT(PMIx_Fence_nb(NULL, 0, NULL, 0, complete, &completion) == PMIX_ERR_OUT_OF_RESOURCE);
+    barrier();
+    EXPECT(pthread_setattr_default_np(&usual) == 0);
+    OK(PMIx_Fence_nb(NULL, 0, NULL, 0, complete, &completion));
+    OK(await_completion(&completion));
+}
+
 CASE(get_ownership) {
     const pmix_info_t in_place = flag(PMIX_GET_STATIC_VALUES);
     const pmix_info_t lent = flag(PMIX_GET_POINTER_VALUES);
