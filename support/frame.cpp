@@ -8,7 +8,7 @@
 namespace jobshell {
 namespace {
 
-bool receive_exactly(int socket, void* to, size_t size) {
+bool receive_into(int socket, void* to, size_t size) {
     for (auto* next = static_cast<char*>(to); size > 0;) {
         const ssize_t count = TEMP_FAILURE_RETRY(recv(socket, next, size, MSG_WAITALL));
         if (count <= 0)
@@ -34,11 +34,15 @@ std::optional<std::string_view> first_frame(std::string_view bytes, size_t limit
 
 std::optional<std::string> receive_frame(int socket, size_t limit) {
     size_t size = 0;
-    if (!receive_exactly(socket, &size, frame_header_size) || size > limit)
+    if (!receive_into(socket, &size, frame_header_size) || size > limit)
         return std::nullopt;
-    std::string body(size, '\0');
-    return receive_exactly(socket, body.data(), size) ? std::optional(std::move(body))
-                                                      : std::nullopt;
+    return receive_exactly(socket, size);
+}
+
+std::optional<std::string> receive_exactly(int socket, size_t size) {
+    std::string bytes(size, '\0');
+    return receive_into(socket, bytes.data(), size) ? std::optional(std::move(bytes))
+                                                    : std::nullopt;
 }
 
 } // namespace jobshell

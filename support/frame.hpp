@@ -23,5 +23,7 @@ std::optional<std::string_view> first_frame(std::string_view bytes, size_t limit
 
 // Waits for a frame's body. Nothing if the peer has gone, or announces more than `limit`.
 std::optional<std::string> receive_frame(int socket, size_t limit = SIZE_MAX);
+// Waits for that many bytes. Nothing if the peer has gone.
+std::optional<std::string> receive_exactly(int socket, size_t size);
 
 } // namespace jobshell

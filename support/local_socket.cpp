@@ -1,5 +1,6 @@
 #include "support/local_socket.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -60,10 +61,16 @@ Fd connect_at_once(std::string_view name) {
     return socket;
 }
 
-bool peer_is_same_user(int socket) {
+std::optional<pid_t> own_peer(int socket) {
     ucred peer{};
     socklen_t size = sizeof peer;
-    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid())
+        return std::nullopt;
+    return peer.pid;
+}
+
+bool peer_is_same_user(int socket) {
+    return own_peer(socket).has_value();
 }
 
 bool send_descriptors(int socket, std::string_view bytes, std::span<const int> descriptors) {
@@ -94,6 +101,12 @@ ssize_t receive(int socket, std::span<char> bytes, Ancillary& ancillary) {
                 ancillary.descriptors.emplace_back(int_at(at));
     }
     return count;
+}
+
+ssize_t wait_and_receive(int socket, std::span<char> bytes, Ancillary& ancillary) {
+    pollfd readable{socket, POLLIN, 0};
+    TEMP_FAILURE_RETRY(poll(&readable, 1, -1));
+    return receive(socket, bytes, ancillary);
 }
 
 } // namespace jobshell::local_socket

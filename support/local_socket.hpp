@@ -4,6 +4,7 @@
 
 #include "support/fd.hpp"
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -15,6 +16,8 @@ Fd connect_to(std::string_view name);
 // For a name that may be another user's, whose full queue would block connect() for ever.
 Fd connect_at_once(std::string_view name);
 
+// The process at the other end, unless it is another user's.
+std::optional<pid_t> own_peer(int socket);
 bool peer_is_same_user(int socket);
 
 // Sends a few bytes, and at most eight descriptors with them.
@@ -28,5 +31,6 @@ struct Ancillary {
 
 // As recv() that does not wait.
 ssize_t receive(int socket, std::span<char> bytes, Ancillary& ancillary);
+ssize_t wait_and_receive(int socket, std::span<char> bytes, Ancillary& ancillary);
 
 } // namespace jobshell::local_socket

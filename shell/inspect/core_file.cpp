@@ -15,7 +15,6 @@ namespace {
 std::string expanded_pattern(std::string_view pattern, pid_t pid, const CrashNotice& notice) {
     utsname machine{};
     uname(&machine);
-    const std::string name = proc::file(pid, "comm");
     const std::string program = link_target(pid, "exe");
     const std::map<char, std::string> values{{'%', "%"},
                                              {'p', std::to_string(notice.pid)},
@@ -25,7 +24,7 @@ std::string expanded_pattern(std::string_view pattern, pid_t pid, const CrashNot
                                              {'u', std::to_string(getuid())},
                                              {'g', std::to_string(getgid())},
                                              {'h', machine.nodename},
-                                             {'e', name.substr(0, name.rfind('\n'))},
+                                             {'e', proc::name_of(pid)},
                                              {'f', base_name(program)},
                                              {'E', replaced(program, "/", "!")}};
     std::string path;

@@ -7,7 +7,6 @@
 #include "support/process/own_process.hpp"
 
 #include <fmt/core.h>
-#include <sys/socket.h>
 
 #include <cstring>
 
@@ -65,13 +64,11 @@ std::optional<Crash> CrashWatch::crash_of(Rank rank) const {
 }
 
 void CrashWatch::accept(Fd socket) {
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
-        peer.uid != geteuid())
+    const std::optional<pid_t> peer = local_socket::own_peer(socket.get());
+    if (!peer)
         return;
     HeldProcess& process = held_.emplace_back();
-    process.pid = peer.pid;
+    process.pid = *peer;
     process.socket.emplace(loop_, std::move(socket),
                            std::bind_front(&CrashWatch::take_notice, this, std::ref(process)),
                            [this, &process] {

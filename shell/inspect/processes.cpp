@@ -73,18 +73,12 @@ struct CpuReading {
 
 CpuReading family_cpu_time(pid_t task) {
     CpuReading reading;
-    for (const pid_t member : family_of(task))
+    for (const pid_t member : proc::family_of(task))
         reading.time += cpu_time_of(member) + time_of_ended_children(Stat(member));
     return reading;
 }
 
 } // namespace
-
-std::vector<pid_t> family_of(pid_t task) {
-    std::vector<pid_t> family;
-    proc::for_each_in_family(task, [&](pid_t member) { family.push_back(member); });
-    return family;
-}
 
 bool runs_wrapper_program(pid_t pid) {
     constexpr std::string_view names[] = {"sh",    "bash",    "dash",    "zsh",   "ksh",
@@ -94,7 +88,7 @@ bool runs_wrapper_program(pid_t pid) {
 }
 
 MainProcess find_main_process(pid_t task) {
-    const std::vector<pid_t> family = family_of(task);
+    const std::vector<pid_t> family = proc::family_of(task);
     for (const pid_t member : family)
         if (has_mpi_library(member))
             return {member, true};
@@ -115,9 +109,9 @@ MainProcess find_main_process(pid_t task) {
 }
 
 std::vector<pid_t> further_processes(pid_t task, pid_t main_process) {
-    const std::vector<pid_t> descendants = family_of(main_process);
+    const std::vector<pid_t> descendants = proc::family_of(main_process);
     const std::string program = link_target(main_process, "exe");
-    std::vector<pid_t> further = family_of(task);
+    std::vector<pid_t> further = proc::family_of(task);
     std::erase_if(further, [&](pid_t member) {
         return member == main_process || leading_thread(member) == 0 ||
                runs_wrapper_program(member) ||
@@ -177,7 +171,7 @@ std::vector<RankStatus> measure_statuses(std::span<const Task> tasks) {
         status.cpu_percent =
             100 * std::max(now.time - before.time, nanoseconds()) / (now.when - before.when);
         status.cpu_milliseconds = std::chrono::duration_cast<Duration>(now.time).count();
-        status.memory_bytes = family_memory_bytes(family_of(task.pid));
+        status.memory_bytes = family_memory_bytes(proc::family_of(task.pid));
         status.waits_in = kernel_function_of(thread);
     }
     return statuses;

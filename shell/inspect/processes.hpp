@@ -20,9 +20,6 @@ MainProcess find_main_process(pid_t task);
 // run its program or an MPI. Wrappers are left out.
 std::vector<pid_t> further_processes(pid_t task, pid_t main_process);
 
-// The task and its descendants, parents first.
-std::vector<pid_t> family_of(pid_t task);
-
 // Whether it runs a shell, or a tool such as `time` that only starts another program.
 bool runs_wrapper_program(pid_t pid);
 

@@ -165,9 +165,8 @@ void copy_all(const std::vector<PendingCopy>& copies, Clock::time_point deadline
 }
 
 ThreadSnapshot named_thread(pid_t id) {
-    const std::string name = proc::file(id, "comm");
     const pid_t inner_id = status_number(id, "NSpid:"); // from Linux 4.1 on
-    return {id, inner_id != 0 ? inner_id : id, name.substr(0, name.rfind('\n'))};
+    return {id, inner_id != 0 ? inner_id : id, proc::name_of(id)};
 }
 
 ProcessSnapshot list_threads(Rank rank, pid_t pid, bool is_main, size_t& threads_left) {

@@ -2,7 +2,7 @@
 
 #include "shell/inspect/memory.hpp"
 #include "shell/inspect/mpi_sampler.hpp"
-#include "shell/inspect/processes.hpp"
+#include "support/process/proc.hpp"
 
 #include <ctime>
 #include <random>
@@ -58,7 +58,7 @@ private:
         const auto before = thread_cpu_time();
         std::vector<std::vector<pid_t>> families;
         for (const Task& task : tasks)
-            families.push_back(family_of(task.pid));
+            families.push_back(proc::family_of(task.pid));
         const auto listed = thread_cpu_time();
 
         uint64_t node_bytes = 0;

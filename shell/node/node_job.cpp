@@ -400,10 +400,8 @@ void NodeJob::client_lost(Rank rank) {
 }
 
 std::vector<pid_t> NodeJob::processes_of(Rank rank) {
-    std::vector<pid_t> pids;
-    if (const pid_t task = tasks_ ? tasks_->pid_of(rank) : 0)
-        proc::for_each_in_family(task, [&](pid_t pid) { pids.push_back(pid); });
-    return pids;
+    const pid_t task = tasks_ ? tasks_->pid_of(rank) : 0;
+    return task != 0 ? proc::family_of(task) : std::vector<pid_t>();
 }
 
 void NodeJob::spawn(Rank parent, const SpawnRequest& request, const OnSpawned& then) {

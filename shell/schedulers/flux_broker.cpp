@@ -3,6 +3,7 @@
 #include "shell/schedulers/flux_broker.hpp"
 
 #include "support/fd.hpp"
+#include "support/frame.hpp"
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -57,13 +58,6 @@ std::optional<std::string> payload_of(std::string_view reply) {
     return std::string(payload.substr(0, payload.find('\0')));
 }
 
-// Empty if the broker has gone.
-std::string receive_exactly(const Fd& broker, size_t size) {
-    std::string bytes(size, '\0');
-    const ssize_t count = recv(broker.get(), bytes.data(), size, MSG_WAITALL);
-    return count == static_cast<ssize_t>(size) ? bytes : "";
-}
-
 // A broker admits a caller by sending a zero.
 Fd connect_to_broker(std::string_view uri) {
     constexpr std::string_view scheme = "local://";
@@ -73,7 +67,7 @@ Fd connect_to_broker(std::string_view uri) {
     uri.copy(address.sun_path, uri.size(), scheme.size());
     Fd broker(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
     if (connect(broker.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 ||
-        receive_exactly(broker, 1) != std::string(1, '\0'))
+        receive_exactly(broker.get(), 1) != std::string(1, '\0'))
         return {};
     return broker;
 }
@@ -85,14 +79,14 @@ std::optional<std::string> ask_flux_broker(const Environment& environment, FluxR
     const Fd broker = connect_to_broker(lookup(environment, "FLUX_URI").value_or(""));
     const std::string request = encode_request(rank, topic, json);
     if (!broker || send(broker.get(), request.data(), request.size(), MSG_NOSIGNAL) < 0 ||
-        receive_exactly(broker, sizeof stream_mark) != request.substr(0, sizeof stream_mark))
+        receive_exactly(broker.get(), sizeof stream_mark) != request.substr(0, sizeof stream_mark))
         return std::nullopt;
-    const std::string size_field = receive_exactly(broker, 4);
+    const std::string size_field = receive_exactly(broker.get(), 4).value_or("");
     std::string_view unread = size_field;
     const uint32_t size = take_number(unread, 4);
     if (size == 0 || size > largest_reply)
         return std::nullopt;
-    return payload_of(receive_exactly(broker, size));
+    return payload_of(receive_exactly(broker.get(), size).value_or(""));
 }
 
 } // namespace jobshell

@@ -34,14 +34,14 @@ constexpr std::string_view task_marks[] = {"FLUX_JOB_ID",
 pid_t find_batch_script(const Environment& environment) {
     for (pid_t pid = getpid(), parent = 0; (parent = proc::Stat(pid).parent()) > 0; pid = parent) {
         const std::string title = proc::file(parent, "cmdline");
-        const std::string name = proc::file(parent, "comm");
+        const std::string name = proc::name_of(parent);
         if (title.starts_with("slurmstepd"))
             return title.find(".batch") != std::string::npos ? pid : 0;
         if (name.starts_with("flux-broker") && !environment.contains("FLUX_JOB_ID"))
             return pid;
-        if (name == "pbs_mom\n")
+        if (name == "pbs_mom")
             return proc::has_any_variable(pid, {"PBS_TASKNUM=1"}) ? pid : 0;
-        if (name == "sge_shepherd\n" ||
+        if (name == "sge_shepherd" ||
             proc::file(pid, "cmdline").find(".lsbatch/") != std::string::npos)
             return pid;
     }

@@ -223,7 +223,7 @@ bool is_srun_task(const Environment& environment) {
 }
 
 bool scheduler_signalled_tasks(pid_t sender) {
-    return sender > 0 && proc::file(sender, "comm") == "slurmstepd\n" &&
+    return sender > 0 && proc::name_of(sender) == "slurmstepd" &&
            is_in_numbered_step(own_environment());
 }
 

@@ -164,7 +164,7 @@ void Guardian::send_records(const std::string& records) {
 }
 
 bool Guardian::is_guardian(pid_t pid) {
-    return proc::file(pid, "comm") == process_name + "\n";
+    return proc::name_of(pid) == process_name;
 }
 
 } // namespace jobshell

@@ -22,6 +22,12 @@ bool had_interrupt = false;
 bool had_ctrl_c = false;
 std::array<std::pair<pid_t, std::chrono::steady_clock::time_point>, NSIG> last_signals;
 
+rlim_t raise_file_limit() {
+    const rlimit highest{callers_file_limit().rlim_max, callers_file_limit().rlim_max};
+    setrlimit(RLIMIT_NOFILE, &highest);
+    return highest.rlim_cur;
+}
+
 } // namespace
 
 bool is_ignored(int signal) {
@@ -50,15 +56,20 @@ void fill_closed_streams() {
 void prepare_own_process() {
     take_over_signals();
     own_umask();
-    const rlimit highest{callers_file_limit().rlim_max, callers_file_limit().rlim_max};
-    setrlimit(RLIMIT_NOFILE, &highest);
+    const rlim_t most_files = raise_file_limit();
     // Grow the descriptor table now. Once there are threads, each doubling of it sleeps for some 10
     // ms.
     const Fd grows_table(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC,
-                               static_cast<int>(std::min<rlim_t>(highest.rlim_cur, 4096) - 1)));
+                               static_cast<int>(std::min<rlim_t>(most_files, 4096) - 1)));
     shorten_time_slice();
     mallopt(M_ARENA_MAX, 1);          // an arena for each thread would reserve 64 MB
     prctl(PR_SET_CHILD_SUBREAPER, 1); // adopt tasks' orphans, so that we can end them
+}
+
+void set_helper_limits() {
+    const rlimit no_core{};
+    setrlimit(RLIMIT_CORE, &no_core);
+    raise_file_limit();
 }
 
 const std::vector<int>& forwarded_signals() {

@@ -21,6 +21,9 @@ void take_over_signals();
 // Makes the process fit to be a shell. Call it before any thread is made.
 void prepare_own_process();
 
+// For a program that a shell starts: no core file, and as many open files as the hard limit allows.
+void set_helper_limits();
+
 // The signals that the shell passes on to its tasks. Under nohup, SIGHUP is not among them.
 const std::vector<int>& forwarded_signals();
 bool ends_a_job(int signal);

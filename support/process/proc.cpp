@@ -17,6 +17,11 @@ std::string file(pid_t pid, const std::string& name) {
     }
 }
 
+std::string name_of(pid_t pid) {
+    const std::string line = file(pid, "comm");
+    return line.substr(0, line.rfind('\n'));
+}
+
 namespace {
 
 std::vector<pid_t> numbered_entries(const std::string& directory) {
@@ -81,6 +86,12 @@ void for_each_in_family(pid_t pid, const std::function<void(pid_t)>& visit) {
         visit(next);
         add_children(next, unvisited);
     }
+}
+
+std::vector<pid_t> family_of(pid_t pid) {
+    std::vector<pid_t> family;
+    for_each_in_family(pid, [&](pid_t member) { family.push_back(member); });
+    return family;
 }
 
 std::vector<pid_t> all_pids() {

@@ -11,6 +11,8 @@
 namespace jobshell::proc {
 
 std::string file(pid_t pid, const std::string& name);
+// As ps shows it.
+std::string name_of(pid_t pid);
 // /proc/PID/stat, of a process or a thread.
 class Stat {
 public:
@@ -30,6 +32,7 @@ std::vector<pid_t> threads_of(pid_t pid);
 std::vector<pid_t> own_children();
 // The process and its descendants, parents first.
 void for_each_in_family(pid_t pid, const std::function<void(pid_t)>& visit);
+std::vector<pid_t> family_of(pid_t pid);
 std::vector<pid_t> all_pids();
 // Each is NAME=VALUE.
 bool has_any_variable(pid_t pid, const std::vector<std::string>& assignments);

@@ -45,21 +45,21 @@ Worker::~Worker() {
 }
 
 bool Worker::stop() {
+    return stop_within(longest_wait_to_stop);
+}
+
+void Worker::abandon() {
+    stop_within({});
+}
+
+bool Worker::stop_within(Duration longest_wait) {
     results_.stop();
     std::unique_lock lock(shared_->mutex);
     if (std::exchange(shared_->stopped, true))
         return !shared_->busy;
     shared_->queue.clear();
     shared_->changed.notify_all();
-    return shared_->changed.wait_for(lock, longest_wait_to_stop, [&] { return !shared_->busy; });
-}
-
-void Worker::abandon() {
-    results_.stop();
-    const std::lock_guard lock(shared_->mutex);
-    shared_->stopped = true;
-    shared_->queue.clear();
-    shared_->changed.notify_all();
+    return shared_->changed.wait_for(lock, longest_wait, [&] { return !shared_->busy; });
 }
 
 void Worker::run(Work work) {

@@ -28,6 +28,7 @@ public:
 private:
     struct Shared;
     static void serve(const std::shared_ptr<Shared>& shared);
+    bool stop_within(Duration longest_wait);
     void take_results();
 
     EventLoop& loop_;

@@ -33,7 +33,7 @@ private:
 
     std::mutex mutex_;
     std::vector<Callback> posted_;
-    Fd wake_fd_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    Fd wake_fd_ = make_eventfd();
     Watch watch_;
 };
 

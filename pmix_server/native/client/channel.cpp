@@ -1,6 +1,5 @@
 #include "pmix_server/native/client/channel.hpp"
 
-#include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -20,11 +19,9 @@ Channel::Channel(const char* socket_name, Rank rank)
 }
 
 Greeting Channel::take_greeting() {
-    pollfd readable{socket_.get(), POLLIN, 0};
-    TEMP_FAILURE_RETRY(poll(&readable, 1, -1));
     Welcome welcome;
     local_socket::Ancillary passed;
-    const ssize_t size = local_socket::receive(
+    const ssize_t size = local_socket::wait_and_receive(
         socket_.get(), {reinterpret_cast<char*>(&welcome), sizeof welcome}, passed);
     std::vector<Fd>& fds = passed.descriptors;
     require(size == sizeof welcome && welcome.version == protocol_version &&

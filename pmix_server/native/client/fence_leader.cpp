@@ -60,9 +60,7 @@ bool FenceLeader::pass_directly(uint64_t round, Duration time_limit) {
     const int socket = greeting_.direct_socket.get();
     DirectRound state(*routes_, round, *data,
                       [socket](const DirectRoutes::Neighbour& to, std::string_view bytes) {
-                          sendto(socket, bytes.data(), bytes.size(), 0,
-                                 reinterpret_cast<const sockaddr*>(to.address.data()),
-                                 to.address.size());
+                          to.send(socket, bytes);
                       });
     const auto deadline = Barrier::Clock::now() + time_limit;
     for (bool may_have_more = !routes_->children.empty(); !state.is_released();) {

@@ -33,17 +33,13 @@ std::string socket_address(int family, const std::string& numeric, uint16_t port
     return {reinterpret_cast<const char*>(found->ai_addr), found->ai_addrlen};
 }
 
-const sockaddr* as_sockaddr(const std::string& address) {
-    return reinterpret_cast<const sockaddr*>(address.data());
-}
-
 // Returns the port, or 0 if none of the range is free.
 uint16_t bind_in_range(int socket, int family, const NodeAddress& own) {
     for (uint32_t port = own.lowest_port; port <= own.highest_port; ++port) {
         const std::string address = socket_address(family, own.numeric, port);
         sockaddr_in6 bound{}; // both families keep the port in the same place
         socklen_t size = sizeof bound;
-        if (bind(socket, as_sockaddr(address), address.size()) == 0 &&
+        if (bind(socket, reinterpret_cast<const sockaddr*>(address.data()), address.size()) == 0 &&
             getsockname(socket, reinterpret_cast<sockaddr*>(&bound), &size) == 0)
             return ntohs(bound.sin6_port);
         if (errno != EADDRINUSE && errno != EACCES)
@@ -134,8 +130,7 @@ void DirectSetup::take_offers(std::string_view data) {
 void DirectSetup::send_probes() const {
     const std::string probe = Datagram{Datagram::Kind::probe, routes_->node}.seal(routes_->key);
     for (const DirectRoutes::Neighbour& to : neighbours_in(*routes_))
-        sendto(socket_.get(), probe.data(), probe.size(), MSG_DONTWAIT, as_sockaddr(to.address),
-               to.address.size());
+        to.send(socket_.get(), probe);
 }
 
 void DirectSetup::receive_probes() {

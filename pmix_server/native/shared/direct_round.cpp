@@ -5,6 +5,7 @@
 
 #include <endian.h>
 #include <sodium.h>
+#include <sys/socket.h>
 
 #include <cstring>
 
@@ -27,6 +28,11 @@ const unsigned char* usable_key(const std::string& key) {
 }
 
 } // namespace
+
+void DirectRoutes::Neighbour::send(int socket, std::string_view datagram) const {
+    sendto(socket, datagram.data(), datagram.size(), MSG_DONTWAIT,
+           reinterpret_cast<const sockaddr*>(address.data()), address.size());
+}
 
 DirectRoutes DirectRoutes::of(NodeId node, uint32_t nodes, std::string key,
                               const std::function<std::string(NodeId)>& address_of) {

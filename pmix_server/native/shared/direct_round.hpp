@@ -22,6 +22,9 @@ struct DirectRoutes {
     struct Neighbour {
         NodeId node = 0;
         std::string address; // a sockaddr
+
+        // Does not wait, and reports no loss.
+        void send(int socket, std::string_view datagram) const;
     };
 
     static DirectRoutes of(NodeId node, uint32_t nodes, std::string key,

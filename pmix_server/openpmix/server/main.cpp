@@ -5,9 +5,9 @@
 #include "pmix_server/openpmix/server/shell_link.hpp"
 #include "support/frame.hpp"
 #include "support/overloaded.hpp"
+#include "support/process/own_process.hpp"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <cstdio>
@@ -15,18 +15,8 @@
 namespace jobshell::openpmix {
 namespace {
 
-// The server needs a socket for each of the node's ranks.
-void set_limits() {
-    const rlimit no_core{};
-    setrlimit(RLIMIT_CORE, &no_core);
-    rlimit files{};
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-}
-
 [[noreturn]] void serve_shell() {
-    set_limits();
+    set_helper_limits(); // the server needs a socket for each of the node's ranks
     open_side_channel();
     const Fd error_stream(dup(STDERR_FILENO));
     // The server is never destroyed, as the library's threads run until the process ends.

@@ -22,11 +22,9 @@ std::map<Ticket, Call> calls;
 Ticket last_ticket = 0;
 
 Fd receive_descriptor(int socket) {
-    pollfd readable{socket, POLLIN, 0};
-    poll(&readable, 1, -1);
     char byte = 0;
     local_socket::Ancillary ancillary;
-    local_socket::receive(socket, {&byte, 1}, ancillary);
+    local_socket::wait_and_receive(socket, {&byte, 1}, ancillary);
     if (ancillary.descriptors.size() != 1)
         throw Error("the OpenPMIx server cannot receive a socket; see ulimit -n");
     return std::move(ancillary.descriptors.front());

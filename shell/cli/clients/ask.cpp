@@ -74,10 +74,7 @@ std::optional<int> ask_roots(std::map<std::string, Fd>& roots, const std::string
 // Keeps the roots that run in the batch job.
 void keep_roots_in(const std::string& batch_job, std::map<std::string, Fd>& roots) {
     std::erase_if(roots, [&](const auto& root) {
-        ucred peer{};
-        socklen_t size = sizeof peer;
-        getsockopt(root.second.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
-        return !runs_in_batch_job(peer.pid, batch_job);
+        return !runs_in_batch_job(local_socket::own_peer(root.second.get()).value_or(0), batch_job);
     });
 }
 

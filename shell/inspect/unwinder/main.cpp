@@ -4,9 +4,7 @@
 #include "shell/inspect/unwinder/stack_reader.hpp"
 #include "support/frame.hpp"
 #include "support/local_socket.hpp"
-
-#include <poll.h>
-#include <sys/resource.h>
+#include "support/process/own_process.hpp"
 
 #include <array>
 
@@ -15,21 +13,10 @@ using namespace jobshell::inspect;
 
 namespace {
 
-// libdw keeps each library of each process open.
-void set_own_limits() {
-    rlimit limit{};
-    setrlimit(RLIMIT_CORE, &limit);
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 Fd receive_memory_file() {
-    pollfd input{STDIN_FILENO, POLLIN};
     std::array<char, 1> byte{};
     local_socket::Ancillary ancillary;
-    TEMP_FAILURE_RETRY(poll(&input, 1, -1));
-    local_socket::receive(STDIN_FILENO, byte, ancillary);
+    local_socket::wait_and_receive(STDIN_FILENO, byte, ancillary);
     return ancillary.descriptors.empty() ? Fd() : std::move(ancillary.descriptors[0]);
 }
 
@@ -48,7 +35,7 @@ void serve(auto answerer) {
 } // namespace
 
 int main() try {
-    set_own_limits();
+    set_helper_limits(); // libdw keeps each library of each process open
     const auto request = wire::decode<UnwindRequest>(receive_frame(STDIN_FILENO).value_or(""));
     if (request.time_limit)
         alarm(std::chrono::ceil<std::chrono::seconds>(*request.time_limit).count() + 1);

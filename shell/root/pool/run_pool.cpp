@@ -28,7 +28,7 @@ constexpr uint64_t descriptors_kept_free = 32;
 // So that the command's mpirun, mpiexec and jsrun are ours, and reach the pool.
 std::string search_path_with_links(const Environment& environment) {
     return installation::private_file("bin") + ":" +
-           lookup(environment, "PATH").value_or("/bin:/usr/bin");
+           lookup(environment, "PATH").value_or(default_path);
 }
 
 class Pool {
