@@ -36,13 +36,13 @@ Invocation read_command_line(const std::string& called_as, const std::vector<std
     try {
         if (is_srun)
             check_step_environment(caller.environment);
-        const CommandLine command = parse_command_line(words, called_as);
-        const bool has_job = command.action == Action::run || command.action == Action::pool;
-        const JobRequest request = has_job ? make_request(command, caller) : JobRequest();
-        return {command, request,
-                is_srun && command.action == Action::run
-                    ? take_turn_among_steps(command, request, caller.environment)
-                    : Fd()};
+        Invocation invocation{parse_command_line(words, called_as)};
+        auto& [command, request, step_turn] = invocation;
+        if (command.action == Action::run || command.action == Action::pool)
+            request = make_request(command, caller);
+        if (is_srun && command.action == Action::run)
+            step_turn = take_turn_among_steps(command, request, caller.environment);
+        return invocation;
     } catch (const Error& why) {
         if (is_srun)
             execute_real_srun(words, why);

@@ -121,8 +121,6 @@ void UsageMonitor::sample() try {
             sampler_->mpi.emplace(unwinder_.start({UnwindRequest::Wants::is_in_mpi}));
     }
     worker_->run([this, sampler = sampler_, tasks = running_tasks_()]() -> Callback {
-        const sigset_t broken_pipe = signal_set({SIGPIPE});
-        pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
         try {
             const Duration delay = sampler->sample(tasks);
             return [this, delay, usages = sampler->usages]() mutable {
