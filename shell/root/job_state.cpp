@@ -171,13 +171,15 @@ void JobState::on_failure(Vertex origin, const report::Failure& failure) {
     verdict_.fail(failure.status, place + failure.message);
 }
 
-// A scheduler's signal may kill a task before any shell has received the signal. That is not the
-// task's failure.
+// A scheduler's signal may kill a task before any shell has received the signal, or has died of it.
+// That is not the task's failure.
 void JobState::on_exit(const report::TaskExit& exit) {
     if (job_.spawn_number > 0 && !exit.start_error.empty())
         on_failure(0, {exit.start_error, exit.status});
+    const int signal = exit.fatal_signal();
     const bool may_be_schedulers =
-        plan_.timeouts.in_allocation && !is_ending() && ends_a_job(exit.fatal_signal());
+        plan_.timeouts.in_allocation && !is_ending() &&
+        (ends_a_job(signal) || (signal == SIGKILL && !exit.out_of_memory));
     if (!may_be_schedulers && held_exits_.empty())
         return verdict_.task_ended(exit);
     if (held_exits_.empty())

@@ -191,4 +191,31 @@ TEST_CASE("in any order of events a job closes once, with one cause and no task 
     }
 }
 
+TEST_CASE("a rank that the scheduler kills just before its shell is not blamed", "[root]") {
+    JobSpec job = job_on(2);
+    job.plan.timeouts.in_allocation = true;
+    const TreeShape shape(2, 0, 32);
+    JobState state(job, {shape, job.plan.hosts, Duration(1)});
+    for (const Vertex shell : {0, 1})
+        state.handle(job_event::Reported{shell, report::Ready{}});
+    report::TaskExit exit{.rank = 2, .signal = SIGKILL};
+
+    SECTION("the shell is lost next") {
+        state.handle(job_event::Reported{1, exit});
+        state.handle(job_event::ShellsLost{VertexSet::range(1, 1), "lost"});
+        state.handle(Alarm::held_exits);
+        CHECK(state.verdict().status() == 125);
+    }
+    SECTION("the shell lives on, so the rank was killed alone") {
+        state.handle(job_event::Reported{1, exit});
+        state.handle(Alarm::held_exits);
+        CHECK(state.verdict().status() == 137);
+    }
+    SECTION("the kernel killed it for its memory, which needs no wait") {
+        exit.out_of_memory = inspect::OutOfMemory{};
+        state.handle(job_event::Reported{1, exit});
+        CHECK(state.verdict().status() == 137);
+    }
+}
+
 } // namespace jobshell::test
