@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -18,6 +19,7 @@ constexpr std::string_view vdso = "[vdso]";
 #if defined(__x86_64__)
 constexpr uint32_t stack_pointer = 7;
 constexpr uint32_t frame_pointer = 6;
+constexpr uint32_t instruction_pointer = 16;
 #elif defined(__aarch64__)
 constexpr uint32_t stack_pointer = 31;
 constexpr uint32_t frame_pointer = 29;
@@ -71,7 +73,33 @@ int find_debuginfo(Dwfl_Module* module, void** data, const char* name, Dwarf_Add
     return dwfl_standard_find_debuginfo(module, data, name, base, file, link, checksum, found);
 }
 
+// libdw 0.188 forgets rbx in each frame that does not save it, though the dynamic linker finds its
+// frame by rbx. True if it did so in `frame`. `registers` follows the walk, to start it again
+// there.
+bool has_lost_register([[maybe_unused]] Dwfl_Frame* frame,
+                       [[maybe_unused]] std::map<uint32_t, uint64_t>& registers) {
+#if defined(__x86_64__)
+    constexpr uint32_t rbx = 3;
+    Dwarf_Word value = 0;
+    for (uint32_t number = 0; number < instruction_pointer; ++number)
+        if (dwfl_frame_reg(frame, number, &value) == 0)
+            registers[number] = value;
+    return registers.contains(rbx) && dwfl_frame_reg(frame, rbx, &value) != 0;
+#else
+    return false;
+#endif
+}
+
 } // namespace
+
+UnwindingRule unwinding_rule(Dwfl_Module* module, uint64_t address, Dwarf_Addr& bias) {
+    Dwarf_Frame* rule = nullptr;
+    for (const auto table : {dwfl_module_eh_cfi, dwfl_module_dwarf_cfi})
+        if (Dwarf_CFI* rules = table(module, &bias);
+            dwarf_cfi_addrframe(rules, address - bias, &rule) == 0)
+            break;
+    return {rule, std::free};
+}
 
 bool is_system_library(std::string_view name) {
     return starts_with_any(name, {"libc.", "libc-", "libpthread", "librt.", "librt-", "libdl.",
@@ -92,11 +120,15 @@ const Dwfl_Thread_Callbacks Process::thread_callbacks{
     .set_initial_registers =
         [](Dwfl_Thread* thread, void* argument) {
             const auto& self = *static_cast<const Process*>(argument);
-            for (const auto& [number, saved] : self.thread_.registers) {
+            for (const auto& [number, saved] : self.start_.registers) {
                 const Dwarf_Word value = self.without_pointer_signature(saved);
                 dwfl_thread_state_registers(thread, static_cast<int>(number), 1, &value);
             }
-            dwfl_thread_state_register_pc(thread, self.thread_.program_counter);
+#if defined(__x86_64__) // the unwinding rule for PLT stubs reads it
+            dwfl_thread_state_registers(thread, instruction_pointer, 1,
+                                        &self.start_.program_counter);
+#endif
+            dwfl_thread_state_register_pc(thread, self.start_.program_counter);
             return true;
         },
 };
@@ -175,38 +207,66 @@ std::vector<uint64_t> Process::unwind(const ThreadSnapshot& thread, bool ends_in
     ends_in_mpi_ = ends_in_mpi;
     if (!std::exchange(is_attached_, true))
         dwfl_attach_state(dwfl_.get(), nullptr, pid_, &thread_callbacks, this);
-    const bool has_jumped_astray = module_at(thread.program_counter) == nullptr &&
-                                   !memory_.bytes_at(thread.program_counter, 1);
-    if (has_jumped_astray)
-        return_from_bad_call();
+    const uint64_t innermost = thread.program_counter;
+    const Module* module = module_at(innermost);
+    const bool has_jumped_astray = module == nullptr && !memory_.bytes_at(innermost, 1);
+    // Some linkers write no rule for PLT stubs, and libdw would then skip the stub's callers.
+    Dwarf_Addr bias = 0;
+    const bool may_be_stub = module != nullptr && !(ends_in_mpi && module->is_mpi) &&
+                             !unwinding_rule(module->handle, innermost, bias);
+    if (has_jumped_astray || may_be_stub) {
+        return_from_frameless_call();
+        std::vector<uint64_t> addresses = walk_or_guess();
+        if (has_jumped_astray || is_whole(addresses)) {
+            addresses.insert(addresses.begin(), innermost);
+            return addresses;
+        }
+        thread_ = thread;
+    }
+    return walk_or_guess();
+}
+
+std::vector<uint64_t> Process::walk_or_guess() {
     std::vector<uint64_t> addresses = walk();
     if (!addresses.empty() && !thread_.registers.contains(frame_pointer) && !is_whole(addresses))
         guess_missing_registers(addresses);
-    if (has_jumped_astray)
-        addresses.insert(addresses.begin(), thread.program_counter);
     return addresses;
 }
 
-// A call through a null or wild pointer has left nothing but its return address.
-void Process::return_from_bad_call() {
+// A call of a stub, or through a null or wild pointer, has left nothing but its return address.
+void Process::return_from_frameless_call() {
 #if defined(__x86_64__)
     thread_.program_counter = stack_word(thread_.stack_pointer).value_or(1) - 1;
     thread_.registers[stack_pointer] += sizeof(uint64_t);
 #else
-    thread_.program_counter = thread_.registers[link_register] - 1;
+    thread_.program_counter = without_pointer_signature(thread_.registers[link_register]) - 1;
 #endif
 }
 
-// A stack begins in the C library, or in the _start that calls it.
 bool Process::is_whole(const std::vector<uint64_t>& addresses) const {
     const Module* last = addresses.empty() ? nullptr : module_at(addresses.back());
     if (ends_in_mpi_ && last != nullptr && last->is_mpi)
         return true;
-    return addresses.size() > 2 &&
-           std::any_of(addresses.end() - 2, addresses.end(), [&](uint64_t address) {
-               const Module* module = module_at(address);
-               return module != nullptr && is_system_library(base_name(module->path));
-           });
+    if (addresses.size() <= 2)
+        return false;
+#if defined(__x86_64__)
+    // The rules for _start and for the start of a thread leave the return address undefined.
+    if (last == nullptr)
+        return false;
+    Dwarf_Addr bias = 0;
+    const UnwindingRule rule = unwinding_rule(last->handle, addresses.back(), bias);
+    std::array<Dwarf_Op, 3> room{};
+    Dwarf_Op* operations = nullptr;
+    size_t count = 0;
+    dwarf_frame_register(rule.get(), instruction_pointer, room.data(), &operations, &count);
+    return count == 0 && operations == room.data();
+#else
+    // A stack begins in the C library, or in the _start that calls it.
+    return std::any_of(addresses.end() - 2, addresses.end(), [&](uint64_t address) {
+        const Module* module = module_at(address);
+        return module != nullptr && is_system_library(base_name(module->path));
+    });
+#endif
 }
 
 // Of a thread that was not stopped, only the stack pointer and the program counter are known.
@@ -293,28 +353,37 @@ void Process::guess_missing_registers(std::vector<uint64_t>& addresses) {
 
 std::vector<uint64_t> Process::walk() {
     struct Walk {
-        const Process& process;
+        Process& process;
         bool is_in_handler;
+        bool restarts = false;
         std::vector<uint64_t> addresses;
     } state{*this, thread_.reraises_fault};
     const auto note_frame = [](Dwfl_Frame* frame, void* argument) -> int {
-        auto& [process, is_in_handler, addresses] = *static_cast<Walk*>(argument);
+        auto& [process, is_in_handler, restarts, addresses] = *static_cast<Walk*>(argument);
+        if (std::exchange(restarts, false))
+            return DWARF_CB_OK; // it is noted already
         Dwarf_Addr address = 0;
         bool is_exact = false; // or else it is a return address, just after the call
         if (!dwfl_frame_pc(frame, &address, &is_exact))
             return DWARF_CB_ABORT;
-        const Module* module = process.module_at(is_exact ? address : address - 1);
+        address -= is_exact ? 0 : 1;
+        const Module* module = process.module_at(address);
         // The kernel's frame for a signal is exact, and so is the frame that it interrupted.
         if (is_exact && !addresses.empty() && std::exchange(is_in_handler, false)) {
             addresses.clear();
             return DWARF_CB_OK;
         }
-        addresses.push_back(is_exact ? address : address - 1);
+        addresses.push_back(address);
         const bool is_enough = addresses.size() >= StackTree::most_frames ||
                                (process.ends_in_mpi_ && module != nullptr && module->is_mpi);
-        return is_enough ? DWARF_CB_ABORT : DWARF_CB_OK;
+        process.start_.program_counter = address;
+        restarts = !is_enough && has_lost_register(frame, process.start_.registers);
+        return is_enough || restarts ? DWARF_CB_ABORT : DWARF_CB_OK;
     };
-    dwfl_getthread_frames(dwfl_.get(), pid_, note_frame, &state);
+    start_ = {thread_.program_counter, thread_.registers};
+    while (dwfl_getthread_frames(dwfl_.get(), pid_, note_frame, &state) == DWARF_CB_ABORT &&
+           state.restarts) {
+    }
     return std::move(state.addresses);
 }
 

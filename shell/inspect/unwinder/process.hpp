@@ -44,8 +44,9 @@ private:
     std::optional<uint64_t> stack_word(uint64_t address);
     uint64_t without_pointer_signature(uint64_t word) const;
     std::vector<uint64_t> walk();
+    std::vector<uint64_t> walk_or_guess();
     bool is_whole(const std::vector<uint64_t>& addresses) const;
-    void return_from_bad_call();
+    void return_from_frameless_call();
     bool may_call(uint64_t call_end, uint64_t callee);                    // on x86-64
     std::vector<uint64_t> walk_from_link(uint64_t link, int& tries_left); // on the others
     void guess_missing_registers(std::vector<uint64_t>& addresses);
@@ -61,7 +62,17 @@ private:
     // Of the unwinding that is under way.
     ThreadSnapshot thread_;
     bool ends_in_mpi_ = false;
+    struct {
+        uint64_t program_counter = 0;
+        std::map<uint32_t, uint64_t> registers;
+    } start_; // the frame that libdw begins with
 };
+
+using UnwindingRule = std::unique_ptr<Dwarf_Frame, void (*)(void*)>;
+
+// Null if the module has none for the address. Adding `bias` to the rule's addresses gives the
+// process's.
+UnwindingRule unwinding_rule(Dwfl_Module* module, uint64_t address, Dwarf_Addr& bias);
 
 // By the name of its file: the C library and what belongs to it.
 bool is_system_library(std::string_view name);

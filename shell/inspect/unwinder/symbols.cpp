@@ -96,13 +96,11 @@ std::vector<Call> with_sources(Call call, Dwfl_Module* module, uint64_t address,
 // body.
 uint64_t start_of_body(Dwfl_Module* module, uint64_t address) {
     Dwarf_Addr bias = 0;
-    Dwarf_Frame* rule = nullptr;
-    Dwarf_CFI* rules = dwfl_module_eh_cfi(module, &bias);
-    if (dwarf_cfi_addrframe(rules, address - bias, &rule) != 0)
+    const UnwindingRule rule = unwinding_rule(module, address, bias);
+    if (!rule)
         return address;
     Dwarf_Addr start = 0;
-    dwarf_frame_info(rule, &start, nullptr, nullptr);
-    std::free(rule);
+    dwarf_frame_info(rule.get(), &start, nullptr, nullptr);
     return start + bias;
 }
 
