@@ -80,7 +80,7 @@ TEST_CASE("clients that die while they connect leave OpenPMIx sound for a pool's
         fi
         until [ -e held ]; do sleep 0.01; done
         $1 init &
-        unread="0100007F:$(printf %04X $port) \S+ 0[18] \S+:0*[1-9A-F]\S*( +\S+){4} +[1-9]"
+        unread="0100007F:$(printf %04X $port) \S+ 01 \S+:0*[1-9A-F]\S*( +\S+){4} +[1-9]"
         until [ -e queued ] || [ $(grep -cE ": $unread" /proc/net/tcp) = 3 ]; do sleep 0.01; done
         touch queued
         kill -9 $!; wait; touch killed$PMIX_RANK; exec $1 await=never)sh");
