@@ -38,9 +38,10 @@ const char* our_path(void);
 // bystanders.c: whether this process is mpirun, srun or the like.
 bool is_launcher_program(void);
 
-// tuning.c, yield.c and yield_in_init.c: to be called when libraries have been loaded, before their
-// code runs.
+// tuning.c, ucx_finalize.c, yield.c and yield_in_init.c: to be called when libraries have been
+// loaded, before their code runs.
 void tune_loaded_mpi(void);
+void keep_ucx_answering_in_finalize(void);
 void make_mpich_yield(void);
 void make_init_yield(const struct dl_phdr_info* libmpich);
 bool is_libmpich(const struct dl_phdr_info* object);

@@ -191,4 +191,5 @@ EXPORTED void __gmon_start__(void) {
         return;
     dl_iterate_phdr(redirect_if_libpmix, NULL);
     tune_loaded_mpi();
+    keep_ucx_answering_in_finalize();
 }

@@ -42,6 +42,14 @@ TEST_CASE("the other MPIs do real work", "[anywhere][mpi]") {
                                              "mpich5", "impi", "mvapich"}));
 }
 
+// Left to itself, MPICH 4.0 hangs there in one run of three.
+TEST_CASE("MPI_Finalize ends over UCX's TCP", "[mpi]") {
+    Job job;
+    job.environment["UCX_TLS"] = "tcp,self";
+    for (int run = 0; run < 12; ++run)
+        expect_work_to_be_done(job, mpi("mpich4"));
+}
+
 TEST_CASE("MPI_Abort gives its code and shows the rank's last words", "[anywhere][mpi]") {
     Job job;
     const Result result = job.run(job.command(4, {each_mpi().program(), "aborts", "7"}));
