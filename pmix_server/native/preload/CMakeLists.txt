@@ -1,7 +1,7 @@
 # This goes into every process of a task, which may be in a container with an older C library. So
 # it is linked against none: its few imports carry no version, and bind to the process's own.
 add_library(jobshell_preload MODULE preload.c own_libpmix.c redirect.c loaded_object.c bystanders.c
-            python_output.c tuning.c yield.c yield_in_init.c ucx_finalize.c
+            python_output.c tuning.c yield.c yield_in_init.c ucx_finalize.c find_mpich.c
             ../../pmi/preload/stale_descriptor.c
             ../../pmi/preload/containers.c ${PROJECT_SOURCE_DIR}/personalities/tuning/precedence.c)
 target_compile_definitions(jobshell_preload PRIVATE _GNU_SOURCE)

@@ -38,10 +38,17 @@ const char* our_path(void);
 // bystanders.c: whether this process is mpirun, srun or the like.
 bool is_launcher_program(void);
 
+// find_mpich.c
+bool is_libmpich(const struct dl_phdr_info* object);
+// False if no MPICH is loaded.
+typedef void VisitLibrary(const struct dl_phdr_info* library);
+bool visit_libmpich(VisitLibrary* visit);
+// From the last library loaded whose file name starts with `library`, or null.
+void* library_function(const char* library, const char* name);
+
 // tuning.c, ucx_finalize.c, yield.c and yield_in_init.c: to be called when libraries have been
 // loaded, before their code runs.
 void tune_loaded_mpi(void);
 void keep_ucx_answering_in_finalize(void);
 void make_mpich_yield(void);
 void make_init_yield(const struct dl_phdr_info* libmpich);
-bool is_libmpich(const struct dl_phdr_info* object);

@@ -48,18 +48,6 @@ static ssize_t read_with_progress(int fd, void* buffer, size_t size) {
     return read(fd, buffer, size);
 }
 
-static int find_libucp(struct dl_phdr_info* object, size_t size, void* context) {
-    (void)size;
-    (void)context;
-    if (!starts_with(file_name(object->dlpi_name), "libucp"))
-        return 0;
-    *(void**)&create_worker = original_function(object, "ucp_worker_create");
-    *(void**)&progress_worker = original_function(object, "ucp_worker_progress");
-    *(void**)&destroy_worker = original_function(object, "ucp_worker_destroy");
-    *(void**)&disconnect_endpoint = original_function(object, "ucp_disconnect_nb");
-    return 1;
-}
-
 static void rebind_ending(const char* name, const ElfW(Sym) * symbol, ElfW(Addr) * slot,
                           void* mpi) {
     if (symbol->st_shndx != SHN_UNDEF)
@@ -75,19 +63,19 @@ static void rebind_ending(const char* name, const ElfW(Sym) * symbol, ElfW(Addr)
 }
 
 // MPI_Buffer_flush came with MPICH 4.2.
-static int rebind_if_old_mpich(struct dl_phdr_info* object, size_t size, void* context) {
-    (void)size;
-    (void)context;
-    if (!is_libmpich(object))
-        return 0;
-    if (needs_library(loaded_object(object), "libucp") &&
-        find_definition(loaded_object(object), "MPI_Buffer_flush") == NULL &&
-        dl_iterate_phdr(find_libucp, NULL) == 1)
-        visit_references(loaded_object(object), rebind_ending, object);
-    return 1;
+static void rebind_if_old(const struct dl_phdr_info* libmpich) {
+    if (!needs_library(loaded_object(libmpich), "libucp") ||
+        find_definition(loaded_object(libmpich), "MPI_Buffer_flush") != NULL)
+        return;
+    *(void**)&create_worker = library_function("libucp", "ucp_worker_create");
+    *(void**)&progress_worker = library_function("libucp", "ucp_worker_progress");
+    *(void**)&destroy_worker = library_function("libucp", "ucp_worker_destroy");
+    *(void**)&disconnect_endpoint = library_function("libucp", "ucp_disconnect_nb");
+    if (create_worker != NULL)
+        visit_references(loaded_object(libmpich), rebind_ending, (void*)libmpich);
 }
 
 void keep_ucx_answering_in_finalize(void) {
     static bool is_done;
-    is_done = is_done || dl_iterate_phdr(rebind_if_old_mpich, NULL) == 1;
+    is_done = is_done || visit_libmpich(rebind_if_old);
 }

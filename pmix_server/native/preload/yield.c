@@ -87,17 +87,6 @@ static int open_fabric(void* attributes, struct FabricObject** fabric, void* con
     return status;
 }
 
-static int find_real_functions(struct dl_phdr_info* object, size_t size, void* context) {
-    (void)size;
-    (void)context;
-    const char* name = file_name(object->dlpi_name);
-    if (starts_with(name, "libucp"))
-        *(void**)&real_ucp_worker_progress = original_function(object, "ucp_worker_progress");
-    if (starts_with(name, "libfabric"))
-        *(void**)&real_fi_fabric = original_function(object, "fi_fabric");
-    return 0;
-}
-
 static void rebind_poll(const char* name, const ElfW(Sym) * symbol, ElfW(Addr) * slot, void* mpi) {
     (void)symbol;
     if (real_ucp_worker_progress != NULL && strcmp(name, "ucp_worker_progress") == 0)
@@ -106,30 +95,20 @@ static void rebind_poll(const char* name, const ElfW(Sym) * symbol, ElfW(Addr) *
         rebind_slot(mpi, slot, (ElfW(Addr))open_fabric);
 }
 
-bool is_libmpich(const struct dl_phdr_info* object) {
-    return starts_with(file_name(object->dlpi_name), "libmpi") &&
-           (find_definition(loaded_object(object), "MPIR_Err_create_code") != NULL ||
-            find_definition(loaded_object(object), "MPIR_Dup_fn") != NULL);
-}
-
-static int rebind_if_mpich(struct dl_phdr_info* object, size_t size, void* context) {
-    (void)size;
-    (void)context;
-    if (!is_libmpich(object))
-        return 0;
-    dl_iterate_phdr(find_real_functions, NULL);
-    visit_references(loaded_object(object), rebind_poll, object);
-    make_init_yield(object);
+static void rebind_polls(const struct dl_phdr_info* libmpich) {
+    *(void**)&real_ucp_worker_progress = library_function("libucp", "ucp_worker_progress");
+    *(void**)&real_fi_fabric = library_function("libfabric", "fi_fabric");
+    visit_references(loaded_object(libmpich), rebind_poll, (void*)libmpich);
+    make_init_yield(libmpich);
     // An MPI that embeds libfabric cannot be hooked. From 4.3 on, MPICH has this slower setting
     // instead.
     if (real_ucp_worker_progress == NULL && real_fi_fabric == NULL) {
         setenv("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1", 0);
         setenv("MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT", "16", 0);
     }
-    return 1;
 }
 
 void make_mpich_yield(void) {
     static bool is_done;
-    is_done = is_done || dl_iterate_phdr(rebind_if_mpich, NULL) == 1;
+    is_done = is_done || visit_libmpich(rebind_polls);
 }
